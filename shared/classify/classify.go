@@ -1,51 +1,123 @@
 package classify
 
-import "strings"
+import (
+	"bytes"
+	"cmp"
+	"strings"
+)
 
-// Rule is a user's rule.
+const maxAgentBytes = 512
+
+// Rule is a user's rule. The first that matches wins, and beats everything built in.
 type Rule struct {
-	Match  string
-	Name   string
-	Group  Group
-	Person bool
+	Match  string // a substring of the user agent, in any letter case; empty matches nothing
+	Name   string // Match by default
+	Group  Group  // Other by default
+	Person bool   // a match is a person, whatever Name and Group say
 }
 
-// Crawler is a row of the built-in table.
-type Crawler struct {
-	Name        string
-	Operator    string
-	Group       Group
-	DNSSuffixes []string
-	RangeURLs   []string
+type compiledRule struct {
+	match   []byte
+	verdict Verdict
 }
 
-var googlebot = Crawler{Name: "Googlebot", Operator: "Google", Group: Search, DNSSuffixes: []string{"googlebot.com"}}
+// Classifier tells people from crawlers. It is safe for concurrent use.
+type Classifier struct {
+	rules  []compiledRule
+	second *secondOpinion
+}
 
-// Lookup returns the table's row for a crawler name.
-func Lookup(name string) (Crawler, bool) { return googlebot, name == googlebot.Name }
+// New returns a classifier that tries rules first.
+func New(rules []Rule) *Classifier {
+	c := &Classifier{second: newSecondOpinion()}
+	for _, rule := range rules {
+		if rule.Match == "" {
+			continue
+		}
+		compiled := compiledRule{match: bytes.ToLower([]byte(rule.Match))}
+		if !rule.Person {
+			compiled.verdict = Verdict{cmp.Or(rule.Group, Other), safeName(cmp.Or(rule.Name, rule.Match))}
+		}
+		c.rules = append(c.rules, compiled)
+	}
+	return c
+}
 
-// Classifier classifies user agents. It is safe for concurrent use.
-type Classifier struct{ rules []Rule }
-
-// New returns a classifier that tries rules before everything built in.
-func New(rules []Rule) *Classifier { return &Classifier{rules: rules} }
-
-// Classify says who sent userAgent.
+// Classify says who sent userAgent, judging by its first 512 bytes. A missing agent is a crawler.
+// The same agent always gets the same verdict, and nothing refers to userAgent after the call.
 func (c *Classifier) Classify(userAgent string) Verdict {
-	agent := strings.ToLower(userAgent[:min(len(userAgent), 512)])
-	for _, r := range c.rules {
-		if strings.Contains(agent, strings.ToLower(r.Match)) {
-			if r.Person {
-				return Verdict{}
-			}
-			return Verdict{r.Group, r.Name}
+	raw := strings.TrimSpace(userAgent[:min(len(userAgent), maxAgentBytes)])
+	if len(c.rules) > 0 {
+		if verdict, ok := c.applyRules(raw); ok {
+			return verdict
 		}
 	}
-	switch {
-	case strings.Contains(agent, "googlebot"):
-		return Verdict{Search, googlebot.Name}
-	case !strings.HasPrefix(agent, "mozilla/") || strings.Contains(agent, "http"):
-		return Verdict{Other, "unknown"}
+	if isMainstream(raw) {
+		return Verdict{}
 	}
-	return Verdict{}
+	return c.examine(raw)
+}
+
+func (c *Classifier) applyRules(raw string) (Verdict, bool) {
+	var buffer [maxAgentBytes]byte
+	text, ascii := lowerASCII(buffer[:], raw)
+	if !ascii {
+		text = bytes.ToLower(text)
+	}
+	for _, rule := range c.rules {
+		if bytes.Contains(text, rule.match) {
+			return rule.verdict, true
+		}
+	}
+	return Verdict{}, false
+}
+
+func (c *Classifier) examine(raw string) Verdict {
+	var buffer [maxAgentBytes]byte
+	words := builtIn()
+	a := agent{raw: raw, familiar: words.familiar}
+	a.text, _ = lowerASCII(buffer[:], raw)
+	a.blankModel()
+	a.evidence = words.scan(a.text)
+
+	if a.listed != nil && !a.onlyMentionsListed() {
+		return Verdict{a.listed.Group, a.listed.Name}
+	}
+	switch a.judge() {
+	case person:
+		return Verdict{}
+	case doubtful:
+		if question := a.question(); question == "" || !c.second.isCrawler(question) {
+			return Verdict{}
+		}
+	}
+	group := Other
+	if a.hint != nil {
+		group = a.hint.group
+	}
+	return Verdict{group, a.ownName()}
+}
+
+// onlyMentionsListed spots "AcmeBot (like Googlebot)" and "curl/8 AcmeBot", which are both AcmeBot.
+func (a *agent) onlyMentionsListed() bool {
+	if !a.has(roleCrawler) || a.listed.Group != Tool && a.markedAt >= a.listedAt {
+		return false
+	}
+	name, found := a.markedName()
+	return found && (name.end <= a.listedAt || name.start > a.listedAt)
+}
+
+// lowerASCII copies s into buffer in lower case, keeping every byte in its place.
+func lowerASCII(buffer []byte, s string) (text []byte, ascii bool) {
+	text = buffer[:len(s)]
+	var all byte
+	for i := range text {
+		c := s[i]
+		all |= c
+		if c-'A' < 26 {
+			c += 'a' - 'A'
+		}
+		text[i] = c
+	}
+	return text, all < 0x80
 }

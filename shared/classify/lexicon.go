@@ -1,0 +1,167 @@
+package classify
+
+import (
+	"cmp"
+	_ "embed"
+	"slices"
+	"strings"
+	"sync"
+)
+
+//go:embed words.txt
+var wordsText string
+
+// role is a set of things that tokens say about an agent. words.txt explains each.
+type role uint16
+
+const (
+	roleSkip role = 1 << iota
+	roleCrawler
+	roleSuspect
+	roleHint
+	roleEngine
+	roleExplorer
+	roleDesktop
+	roleServer
+	roleCompatible
+	roleDevice
+	roleBrowser
+	roleApp
+)
+
+var rolesByHeading = map[string]role{
+	"skip": roleSkip, "crawler": roleCrawler, "suspect": roleSuspect, "hint": roleHint,
+	"engine": roleEngine, "explorer": roleExplorer, "desktop": roleDesktop, "server": roleServer,
+	"compatible": roleCompatible, "device": roleDevice, "browser": roleBrowser, "app": roleApp,
+}
+
+// token is a string to look for, from crawlers.csv or words.txt.
+type token struct {
+	text                     string
+	atStart, inWord, endWord bool
+
+	crawler *Crawler // set for a token of the table
+	role    role
+	group   Group
+	order   int    // place in the files; the earlier suggestion of a group wins
+	next    uint16 // the next token in the same bucket, or 0
+}
+
+const (
+	minTokenBytes = 3
+	bucketBits    = 14
+)
+
+// lexicon finds all tokens in one pass, by hashing three bytes at each position.
+type lexicon struct {
+	tokens   []token // index 0 is unused, so that 0 ends a bucket
+	buckets  [1 << bucketBits]uint16
+	familiar map[string]bool
+}
+
+var builtIn = sync.OnceValue(func() *lexicon {
+	l := &lexicon{tokens: make([]token, 1, 1024), familiar: map[string]bool{}}
+	table := crawlers()
+	for i := range table {
+		for _, spelling := range table[i].tokens {
+			l.add(spelling, token{crawler: &table[i]})
+		}
+	}
+	l.addWords(wordsText)
+
+	// Each token goes to the front of its bucket, so the longest is tried first.
+	slices.SortFunc(l.tokens, func(a, b token) int { return cmp.Or(len(a.text)-len(b.text), b.order-a.order) })
+	for i := 1; i < len(l.tokens); i++ {
+		t := &l.tokens[i]
+		head := &l.buckets[bucket(t.text[0], t.text[1], t.text[2])]
+		t.next, *head = *head, uint16(i)
+	}
+	return l
+})
+
+func (l *lexicon) addWords(text string) {
+	var heading, group string
+	for line := range strings.Lines(text) {
+		switch line[0] {
+		case '#':
+		case '[':
+			heading, group, _ = strings.Cut(strings.Trim(line, "[]\r\n"), " ")
+		default:
+			for word := range strings.FieldsSeq(line) {
+				if heading == "familiar" {
+					l.familiar[word] = true
+				} else {
+					l.add(strings.ReplaceAll(word, "~", " "), token{role: rolesByHeading[heading], group: Group(group)})
+				}
+			}
+		}
+	}
+}
+
+func (l *lexicon) add(spelling string, t token) {
+	spelling, t.atStart = strings.CutPrefix(spelling, "^")
+	spelling, t.inWord = strings.CutPrefix(spelling, "*")
+	t.text, t.endWord = strings.CutSuffix(spelling, "$")
+	t.order = len(l.tokens)
+	l.tokens = append(l.tokens, t)
+}
+
+func bucket(a, b, c byte) uint32 {
+	return (uint32(a) | uint32(b)<<8 | uint32(c)<<16) * 0x9E3779B1 >> (32 - bucketBits)
+}
+
+func (t *token) matches(text []byte, at int) bool {
+	end := at + len(t.text)
+	switch {
+	case !t.inWord && at > 0 && (t.atStart || isLetter(text[at-1])):
+		return false
+	case end > len(text) || string(text[at:end]) != t.text:
+		return false
+	}
+	return !t.endWord || end == len(text) || !isLetter(text[end])
+}
+
+// evidence is what the tokens in one agent add up to.
+type evidence struct {
+	roles    role
+	listed   *Crawler // the first crawler of the table, preferring any to a tool
+	listedAt int
+	markedAt int    // where the first crawler word is, or else a suspect one, or -1
+	hint     *token // the best suggestion of a group
+}
+
+func (e *evidence) has(roles role) bool { return e.roles&roles != 0 }
+
+func (l *lexicon) scan(text []byte) evidence {
+	e := evidence{markedAt: -1}
+	for at := 0; at+minTokenBytes <= len(text); at++ {
+		for i := l.buckets[bucket(text[at], text[at+1], text[at+2])]; i != 0; i = l.tokens[i].next {
+			t := &l.tokens[i]
+			if !t.matches(text, at) {
+				continue
+			}
+			e.note(t, at)
+			if t.role&(roleSkip|roleEngine) != 0 {
+				at += len(t.text) - 1
+				break
+			}
+		}
+	}
+	return e
+}
+
+func (e *evidence) note(t *token, at int) {
+	if t.crawler != nil && (e.listed == nil || e.listed.Group == Tool && t.crawler.Group != Tool) {
+		e.listed, e.listedAt = t.crawler, at
+	}
+	if t.role&(roleCrawler|roleSuspect) != 0 && !e.has(roleCrawler|t.role) {
+		e.markedAt = at
+	}
+	if t.group != "" && (e.hint == nil || t.order < e.hint.order) {
+		e.hint = t
+	}
+	e.roles |= t.role
+}
+
+func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
+func isDigit(c byte) bool  { return c-'0' < 10 }

@@ -1,0 +1,134 @@
+package classify
+
+import "bytes"
+
+// agent is a user agent under examination.
+type agent struct {
+	evidence
+	raw      string
+	text     []byte // raw in lower case, with the phone's model blanked out
+	familiar map[string]bool
+}
+
+type opinion int
+
+const (
+	person opinion = iota
+	crawler
+	doubtful
+)
+
+// judge weighs an agent that is not in the table, from the surest sign to the weakest.
+func (a *agent) judge() opinion {
+	switch {
+	case a.isPhoneApp():
+		return person
+	case a.has(roleCrawler) || hasEmailAddress(a.text):
+		return crawler
+	case a.has(roleApp):
+		return person
+	case a.claimsCompatibility():
+		return crawler
+	case a.has(roleBrowser):
+		return person
+	case a.has(roleDevice):
+		return doubtful
+	case a.has(roleSuspect):
+		return crawler
+	case !a.has(roleEngine|roleExplorer) || !a.has(roleDesktop):
+		return crawler
+	}
+	return a.judgeDesktop()
+}
+
+// isPhoneApp spots a known app's web view, whose tail repeats the phone's model and its carrier, whatever they are called.
+func (a *agent) isPhoneApp() bool {
+	return a.has(roleApp) && a.has(roleDevice) && !a.has(roleCompatible) && !bytes.Contains(a.text, []byte("://"))
+}
+
+// claimsCompatibility spots "compatible; Name", which only crawlers and a few old browsers write.
+func (a *agent) claimsCompatibility() bool {
+	if !a.has(roleCompatible) || a.has(roleExplorer|roleBrowser) {
+		return false
+	}
+	// Old devices open with the claim; a crawler that poses as a phone adds it after the engine.
+	_, afterEngine, _ := bytes.Cut(a.text, []byte("like gecko"))
+	return !a.has(roleDevice) || bytes.Contains(afterEngine, []byte("compatible;"))
+}
+
+// judgeDesktop looks at where a desktop browser's agent has a name added to it.
+// Rebranded browsers and extensions append theirs, and their users are seldom on Linux.
+func (a *agent) judgeDesktop() opinion {
+	name, found := a.nextName(0)
+	switch {
+	case !found:
+		return person
+	case name.start == 0:
+		return crawler
+	}
+	if bytes.Contains(a.text, []byte("like gecko;")) {
+		return crawler
+	}
+	if _, appended := a.nextName(a.tail()); appended && a.has(roleServer) {
+		return crawler
+	}
+	return doubtful
+}
+
+// tail returns where a WebKit agent's standard part ends, or the end of any other agent.
+func (a *agent) tail() int {
+	for _, last := range []string{"safari/", "like gecko)"} {
+		if at := bytes.LastIndex(a.text, []byte(last)); at >= 0 {
+			return at + len(last)
+		}
+	}
+	return len(a.text)
+}
+
+// hasEmailAddress wants a letter after both "@" and the dot, since some browsers write "name@1.2".
+func hasEmailAddress(text []byte) bool {
+	_, after, _ := bytes.Cut(text, []byte("@"))
+	host, suffix, _ := bytes.Cut(after, []byte("."))
+	return len(host) > 0 && isLetter(host[0]) && !bytes.ContainsAny(host, " ;)") && len(suffix) > 0 && isLetter(suffix[0])
+}
+
+// blankModel erases the phone's model from an Android comment. Makers call phones anything, "bot" included.
+func (a *agent) blankModel() {
+	start := bytes.Index(a.text, []byte("android"))
+	if start < 0 || bytes.IndexByte(a.text[:start], '(') < 0 {
+		return
+	}
+	_, end := commentField(a.text, start)
+	for end < len(a.text) && a.text[end] == ';' {
+		start, end = commentField(a.text, end+1)
+		if field := a.text[start:end]; !isLocale(bytes.TrimSpace(field)) {
+			if !hasVersionOrURL(a.raw[start:end]) && !bytes.Contains(field, []byte("compatible")) {
+				copy(field, blanks)
+			}
+			return
+		}
+	}
+}
+
+var blanks = bytes.Repeat([]byte(" "), maxAgentBytes)
+
+// commentField returns the bounds of the field that begins at from. It may hold brackets of its own.
+func commentField(text []byte, from int) (start, end int) {
+	depth := 0
+	for end = from; end < len(text); end++ {
+		switch text[end] {
+		case '(':
+			depth++
+		case ')':
+			depth--
+		}
+		if depth < 0 || text[end] == ';' {
+			break
+		}
+	}
+	return from, end
+}
+
+func isLocale(field []byte) bool {
+	return len(field) <= 2 || len(field) == 5 && (field[2] == '-' || field[2] == '_')
+}
