@@ -1,0 +1,133 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/ledger"
+	"github.com/cupo-dev/cupo/shared/policy"
+	"github.com/cupo-dev/cupo/shared/tally"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// Decision is the answer to a Call.
+type Decision struct {
+	wire.AllowReply
+	// Quotas are all that apply to the caller. The reply describes the first.
+	Quotas []Quota
+}
+
+// A verdict is what enforcement makes of a call for one spender.
+type verdict struct {
+	granted amount.Amount
+	refusal wire.Refusal
+	claims  []claim
+	// decisive is the claim that refused, or else the tightest.
+	decisive int
+}
+
+// Allow grants a call and charges it to every limit and budget that applies, or
+// refuses it and charges nothing. It overwrites the decision, reusing its Quotas.
+func (e *Engine) Allow(l *ledger.Ledger, call *Call, now time.Time, decision *Decision) {
+	p := call.provider
+	if first, repeated := readGrant(l, call.id, now); repeated {
+		claims := e.claim(l, p, &first.spender, p.holds(l, now), now)
+		e.answer(decision, &first, &verdict{claims: claims, decisive: tightest(claims)}, now)
+		if e.policy.Shadow {
+			decision.WouldRefuse = new(first.excess > 0)
+		}
+		return
+	}
+
+	spender, basis, visit := call.attribute(l, now)
+	held := p.holds(l, now).without(visit, p.Name)
+	v := e.judge(l, call, &spender, held, now)
+	if basis == wire.ByVisit {
+		if visit.turnedAway != "" {
+			v.granted, v.refusal = 0, wire.Refusal{Reason: visit.turnedAway}
+		}
+		if v.granted < call.cost && visit.personWaits {
+			spender.Class, spender.Group, spender.Name = wire.Person, "", ""
+			v = e.judge(l, call, &spender, held, now)
+		}
+	}
+
+	g := grant{at: now, spender: spender, basis: basis, granted: v.granted}
+	if e.policy.Shadow {
+		g.granted, g.excess = call.cost, call.cost-v.granted
+	}
+	g.cost = g.granted
+	e.answer(decision, &g, &v, now)
+	if !decision.Allowed {
+		p.tally(l, now, g.series(), &tally.Tally{tally.Refused: 1, tally.Denied: int64(call.cost)})
+		return
+	}
+	e.spend(l, call, &g, now)
+	if call.page.path != "" {
+		e.rendered(l, call, &g, visit, now)
+	}
+}
+
+func (e *Engine) judge(l *ledger.Ledger, call *Call, spender *policy.Spender, held holds, now time.Time) verdict {
+	v := verdict{granted: call.cost, claims: e.claim(l, call.provider, spender, held, now)}
+	v.decisive = tightest(v.claims)
+	if room := v.claims[v.decisive].room; call.partial && room < call.cost {
+		// When not even one unit fits, that unit is what gets refused.
+		v.granted = max(room.Whole(), min(call.cost, amount.Unit))
+	}
+	if v.refusal = e.veto(l, call.provider, spender, now); v.refusal.Reason != "" {
+		v.granted = 0
+		for i := range v.claims {
+			v.claims[i].room = 0
+		}
+	} else if refusal, index := obstacle(v.claims, v.granted, now); refusal.Reason != "" {
+		v.granted, v.refusal, v.decisive = 0, refusal, index
+	}
+	return v
+}
+
+func (e *Engine) answer(decision *Decision, g *grant, v *verdict, now time.Time) {
+	quotas := append(decision.Quotas[:0], v.claims[v.decisive].quota(v.granted, now))
+	for i := range v.claims {
+		if i != v.decisive {
+			quotas = append(quotas, v.claims[i].quota(v.granted, now))
+		}
+	}
+	decision.Quotas = quotas
+	decision.AllowReply = wire.AllowReply{
+		Granted:   g.granted,
+		Class:     g.spender.Class,
+		Basis:     g.basis,
+		Remaining: quotas[0].Remaining,
+		ResetsAt:  quotas[0].Window.End,
+		Refusal:   v.refusal,
+	}
+	decision.Allowed = e.shadow(&decision.Refusal)
+}
+
+// spend charges a new grant, and remembers it if it has an id.
+func (e *Engine) spend(l *ledger.Ledger, call *Call, g *grant, now time.Time) {
+	counts := tally.Tally{tally.Charged: int64(g.cost), tally.WouldSave: int64(g.excess)}
+	if g.cost > 0 {
+		counts[tally.Count] = 1
+	}
+	if g.excess > 0 && g.excess == g.cost {
+		counts[tally.WouldRefuse] = 1
+	}
+	call.provider.charge(l, g, g.cost, g.excess)
+	call.provider.tally(l, g.at, g.series(), &counts)
+	if call.id != (ledger.Key{}) {
+		e.writeGrant(l, call.id, g, now, now.Add(grantLife))
+	}
+}
+
+// charge moves every meter of a grant, in the windows in which it was made.
+func (p *provider) charge(l *ledger.Ledger, g *grant, cost, ofWhichExcess amount.Amount) {
+	var buffer [maxMeters]*meter
+	for _, m := range p.meters(buffer[:0], &g.spender) {
+		m.add(l, used, g.at, cost)
+		if ofWhichExcess != 0 {
+			m.add(l, excess, g.at, ofWhichExcess)
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/classify"
+	"github.com/cupo-dev/cupo/shared/ledger"
+	"github.com/cupo-dev/cupo/shared/policy"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// Call is a checked request to spend at a provider.
+type Call struct {
+	provider *provider
+	cost     amount.Amount
+	partial  bool
+	// id is zero when the caller gave none.
+	id ledger.Key
+	// spender and basis are what the request itself says. A page may say more.
+	spender policy.Spender
+	basis   wire.Basis
+	page    page
+}
+
+// PrepareAllow checks a request. Its error is a *wire.FieldError.
+func (e *Engine) PrepareAllow(request *wire.Allow) (Call, error) {
+	if err := request.Validate(); err != nil {
+		return Call{}, err
+	}
+	call, err := e.prepareCall(&request.Call)
+	call.partial = request.Partial
+	return call, err
+}
+
+func (e *Engine) prepareCall(request *wire.Call) (Call, error) {
+	p, err := e.provider(request.Provider)
+	if err != nil {
+		return Call{}, err
+	}
+	call := Call{provider: p}
+	if request.Cost != nil {
+		call.cost = *request.Cost
+	} else if call.cost = p.CostOf(request.URL); call.cost > wire.MaxCost {
+		return Call{}, wire.Invalid("url", "asks for a call that would cost more than %v", wire.MaxCost)
+	}
+	if request.ID != "" {
+		// One team's ids mean nothing to another.
+		call.id = ledger.KeyOf(p.Name, request.Team, request.Environment, request.ID)
+	}
+	if request.Page != "" {
+		call.page = e.page(request.Page)
+	}
+	call.spender, call.basis = e.declared(request)
+	call.spender.Team, call.spender.Environment = request.Team, request.Environment
+	return call, nil
+}
+
+// declared says who caused a call, as far as the request alone can tell.
+func (e *Engine) declared(request *wire.Call) (policy.Spender, wire.Basis) {
+	switch {
+	case request.Job != "":
+		return policy.Spender{Class: wire.Job, Name: request.Job}, wire.Declared
+	case request.Class == wire.Job:
+		return policy.Spender{Class: wire.Job, Name: unnamed}, wire.Declared
+	case request.Class == wire.Person:
+		return policy.Spender{Class: wire.Person}, wire.Declared
+	case request.Class == wire.Crawler:
+		if request.UserAgent != "" {
+			if spender := e.classify(request.UserAgent); spender.Class == wire.Crawler {
+				return spender, wire.Declared
+			}
+		}
+		return policy.Spender{Class: wire.Crawler, Group: classify.Other, Name: unnamed}, wire.Declared
+	case request.UserAgent != "":
+		return e.classify(request.UserAgent), wire.ByUserAgent
+	default:
+		return policy.Spender{Class: wire.Person}, wire.Assumed
+	}
+}
+
+// unnamed stands for a job or a crawler that was declared by class alone.
+const unnamed = "unnamed"
+
+// attribute finishes what declared began, with the visit that is causing the
+// page's render, if there is one.
+func (c *Call) attribute(l *ledger.Ledger, now time.Time) (policy.Spender, wire.Basis, *cause) {
+	if c.page.path == "" {
+		return c.spender, c.basis, nil
+	}
+	visit := c.page.cause(l, now)
+	if visit == nil || c.basis != wire.Assumed {
+		return c.spender, c.basis, visit
+	}
+	spender := visit.visitor
+	spender.Team, spender.Environment = c.spender.Team, c.spender.Environment
+	return spender, wire.ByVisit, visit
+}

@@ -1,0 +1,104 @@
+package engine
+
+import (
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/classify"
+	"github.com/cupo-dev/cupo/shared/ledger"
+	"github.com/cupo-dev/cupo/shared/policy"
+	"github.com/cupo-dev/cupo/shared/window"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// Standing is a snapshot of every open window. It shares nothing with the ledger.
+type Standing struct {
+	At     time.Time
+	Policy *policy.Policy
+	// Providers are in the policy's order.
+	Providers []ProviderStanding
+	// PagesTaken and PagesReleased are today's, when crawlers have a number of pages.
+	PagesTaken, PagesReleased int64
+	Pauses                    []Pause
+}
+
+// ProviderStanding is one provider's part of a Standing.
+type ProviderStanding struct {
+	Provider *policy.Provider
+	// Limits are longest first, and Budgets in the policy's order.
+	Limits, Budgets []Gauge
+	// Embargo is nil unless the provider is refusing calls.
+	Embargo *Embargo
+}
+
+// Gauge is a limit or a budget in its open window.
+type Gauge struct {
+	// Consumer is zero for a limit.
+	Consumer policy.Consumer
+	Per      window.Per
+	Window   window.Window
+	// Max includes ToppedUp.
+	Max, ToppedUp amount.Amount
+	// Used includes Unexplained and, in shadow mode, Excess.
+	Used, Unexplained, Excess amount.Amount
+	// Reported is nil until the provider gives its own figure for this window.
+	Reported *Balance
+}
+
+// Remaining is what is left of Max.
+func (g *Gauge) Remaining() amount.Amount { return max(0, g.Max-g.Used) }
+
+// Standing reads every limit and budget.
+func (e *Engine) Standing(l *ledger.Ledger, now time.Time) *Standing {
+	s := &Standing{At: now, Policy: e.policy, Pauses: e.pauses.read(l, now)}
+	for _, config := range e.policy.Providers {
+		p := e.providers[config.Name]
+		standing := ProviderStanding{Provider: config, Embargo: p.embargo(l, now)}
+		for _, m := range p.limits {
+			standing.Limits = append(standing.Limits, m.gauge(l, now))
+		}
+		for _, budget := range config.Budgets {
+			standing.Budgets = append(standing.Budgets, p.budgets[budget.Consumer].gauge(l, now))
+		}
+		s.Providers = append(s.Providers, standing)
+	}
+	if e.gate.PagesPerDay != policy.Unlimited {
+		s.PagesTaken = pagesIn(e.gate.pages.read(l, used, now))
+		s.PagesReleased = e.gate.released(e.gate.pages.windows.At(now), now)
+	}
+	return s
+}
+
+func (m *meter) gauge(l *ledger.Ledger, now time.Time) Gauge {
+	g := Gauge{
+		Consumer: m.Consumer, Per: m.Per, Window: m.windows.At(now),
+		Max: m.ceiling(l, now), Used: m.read(l, used, now), Excess: m.read(l, excess, now),
+	}
+	g.ToppedUp = g.Max - m.Max
+	if m.isLimit() {
+		g.Unexplained, g.Reported = m.read(l, unexplained, now), m.balance(l, now)
+	}
+	return g
+}
+
+// Outlook is what the engine would now tell a spender, for those who must answer
+// while it cannot be reached.
+type Outlook struct {
+	// Room is how much the spender may still spend.
+	Room amount.Amount
+	// Refusal is what a call of one unit would get. It is zero when one would be granted.
+	Refusal wire.Refusal
+}
+
+// Outlook judges a call of one unit without making it.
+func (e *Engine) Outlook(l *ledger.Ledger, provider string, spender policy.Spender, now time.Time) Outlook {
+	call := Call{provider: e.providers[provider], cost: amount.Unit}
+	v := e.judge(l, &call, &spender, nil, now)
+	return Outlook{max(0, v.claims[tightest(v.claims)].room), v.refusal}
+}
+
+// GateOutlook returns the refusal that a crawler of a group would get on a cold
+// page of a family, without making the visit. It is zero when it would be admitted.
+func (e *Engine) GateOutlook(l *ledger.Ledger, family *policy.Page, group classify.Group, now time.Time) wire.Refusal {
+	return e.gateRefusal(l, &Visit{page: page{family: family}, visitor: policy.Spender{Class: wire.Crawler, Group: group}}, now)
+}

@@ -1,0 +1,96 @@
+package history
+
+import (
+	"errors"
+	"math"
+	"sort"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/ledger"
+	"github.com/cupo-dev/cupo/shared/window"
+)
+
+// Heartbeat is how often a running node records its presence.
+const Heartbeat = 30 * time.Second
+
+// shortestGap is above the Heartbeat, so a quick restart leaves no gap.
+const shortestGap = 3 * Heartbeat
+
+// Coverage is the time in which some node was counting.
+type Coverage struct {
+	// Since is when counting first began, or zero if it never has.
+	Since time.Time
+	// stretches are in order and apart.
+	stretches []window.Window
+}
+
+// ReadCoverage returns the coverage from a given time up to now. Whoever asks
+// is running, so the last heartbeat is carried forward to now.
+func ReadCoverage(a Archive, from, now time.Time) (Coverage, error) {
+	var c Coverage
+	found := errors.New("found")
+	err := a.Scan(ledger.Presence, math.MinInt64, math.MaxInt64, func(cell ledger.Cell) error {
+		c.Since = time.Unix(cell.At, 0)
+		return found
+	})
+	if !errors.Is(err, found) {
+		return c, err
+	}
+	err = a.Scan(ledger.Presence, from.Add(-ledger.MaxPresence).Unix(), now.Unix()+1, func(cell ledger.Cell) error {
+		c.add(ledger.Stretch(cell))
+		return nil
+	})
+	c.add(window.Window{Start: now, End: now})
+	return c, err
+}
+
+func (c *Coverage) add(stretch window.Window) {
+	last := len(c.stretches) - 1
+	switch {
+	case last < 0 || stretch.Start.Sub(c.stretches[last].End) >= shortestGap:
+		c.stretches = append(c.stretches, stretch)
+	case stretch.End.After(c.stretches[last].End):
+		c.stretches[last].End = stretch.End
+	}
+}
+
+// within returns the stretches that touch a period.
+func (c Coverage) within(period window.Window) []window.Window {
+	first := sort.Search(len(c.stretches), func(i int) bool { return !c.stretches[i].End.Before(period.Start) })
+	end := sort.Search(len(c.stretches), func(i int) bool { return c.stretches[i].Start.After(period.End) })
+	return c.stretches[first:max(first, end)]
+}
+
+// Observed returns how much of a period is covered.
+func (c Coverage) Observed(period window.Window) time.Duration {
+	var observed time.Duration
+	for _, stretch := range c.within(period) {
+		observed += stretch.Overlap(period)
+	}
+	return observed
+}
+
+// Gaps returns the parts of a period in which no node was counting. Time before
+// counting began, or after now, is not a gap.
+func (c Coverage) Gaps(period window.Window) []window.Window {
+	var gaps []window.Window
+	covered := c.Since
+	for _, stretch := range c.stretches {
+		if gap := (window.Window{Start: covered, End: stretch.Start}).Intersect(period); gap.Length() > 0 {
+			gaps = append(gaps, gap)
+		}
+		covered = stretch.End
+	}
+	return gaps
+}
+
+// Measured reports whether a day's totals can stand for that day in an
+// average: counting had begun, and gaps take less than half of it.
+func (c Coverage) Measured(day window.Window) bool {
+	if len(c.stretches) == 0 {
+		return false
+	}
+	lifetime := window.Window{Start: c.Since, End: c.stretches[len(c.stretches)-1].End.Add(time.Second)}
+	span := day.Overlap(lifetime)
+	return span > 0 && 2*(c.Observed(day)+time.Second) > span
+}

@@ -1,0 +1,129 @@
+package ledger
+
+import (
+	"slices"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/tally"
+)
+
+// An attempt lets a node decide on its own copy of shared state. It notes what
+// the decisions read, so the shared store can check that none of it has
+// changed, and how to take the decisions back if some has.
+type attempt struct {
+	seen        map[Address]struct{}
+	assumptions []Assumption
+	rows        map[*row]tally.Tally
+	undo        []func()
+}
+
+// Assumption is something that an attempt read.
+type Assumption struct {
+	// Address has no Writer, and for a record no At.
+	Address
+	// Total is a counter's value.
+	Total amount.Amount
+	// Value is a record's value, or "" when there was none.
+	Value string
+}
+
+// Begin starts an attempt, which Keep or Undo must end.
+func (l *Ledger) Begin() {
+	l.attempt = &attempt{seen: map[Address]struct{}{}, rows: map[*row]tally.Tally{}}
+}
+
+// Assumptions returns what the attempt has read, as it was at Begin.
+func (l *Ledger) Assumptions() []Assumption { return l.attempt.assumptions }
+
+// Keep ends the attempt and lets its changes stand.
+func (l *Ledger) Keep() { l.attempt = nil }
+
+// Undo ends the attempt and takes its changes back. Call it after Drain. The
+// next Drain repeats the counts and sheets as they now stand, which also
+// corrects a store that did apply the attempt.
+func (l *Ledger) Undo() {
+	a := l.attempt
+	l.attempt = nil
+	for _, undo := range slices.Backward(a.undo) {
+		undo()
+	}
+	for r, counts := range a.rows {
+		r.counts = counts
+		l.changeSheet(r.sheet)
+	}
+}
+
+// Retract overrides a cell from an attempt that was undone, for when the store
+// may have applied it.
+func (l *Ledger) Retract(cell Cell) {
+	switch {
+	case cell.Kind.IsRecord():
+		key := Key([]byte(cell.Name))
+		old := l.tables[cell.Kind].records[key]
+		l.setRecord(cell.Kind, key, record{old.value, cell.Version + 1, cell.At})
+	case cell.Kind == Entries:
+		l.changedCells = append(l.changedCells, Cell{Address: cell.Address, Version: cell.Version + 1})
+	}
+}
+
+// Correct replaces a record with the shared store's, whatever their versions.
+// A cell without a version says that the store has none.
+func (l *Ledger) Correct(cell Cell) {
+	t, key := &l.tables[cell.Kind], Key([]byte(cell.Name))
+	if cell.Version == 0 {
+		delete(t.records, key)
+		return
+	}
+	t.set(key, record{cell.Value, cell.Version, cell.At}, cell.Kind.Capacity())
+}
+
+// Parts returns every writer's part of a counter, as last drained or merged.
+func (l *Ledger) Parts(counter Counter) []Cell {
+	c := l.counters[counter]
+	if c == nil {
+		return nil
+	}
+	cells := []Cell{countCell(counter, l.writer, c.own)}
+	for writer, p := range c.others {
+		cells = append(cells, countCell(counter, writer, p))
+	}
+	return slices.DeleteFunc(cells, func(cell Cell) bool { return cell.Version == 0 })
+}
+
+func (a *attempt) readCounter(l *Ledger, counter Counter) {
+	if a == nil {
+		return
+	}
+	if address := (Address{Kind: Counts, At: counter.Expires, Name: counter.Name}); a.firstSight(address) {
+		assumption := Assumption{Address: address}
+		if c := l.counters[counter]; c != nil {
+			assumption.Total = c.total
+		}
+		a.assumptions = append(a.assumptions, assumption)
+	}
+}
+
+func (a *attempt) readRecord(l *Ledger, kind Kind, key Key) {
+	if a == nil {
+		return
+	}
+	if address := (Address{Kind: kind, Name: string(key[:])}); a.firstSight(address) {
+		a.assumptions = append(a.assumptions, Assumption{Address: address, Value: l.tables[kind].records[key].value})
+	}
+}
+
+func (a *attempt) firstSight(address Address) bool {
+	if _, seen := a.seen[address]; seen {
+		return false
+	}
+	a.seen[address] = struct{}{}
+	return true
+}
+
+func (a *attempt) onUndo(undo func()) { a.undo = append(a.undo, undo) }
+
+func (a *attempt) saveRow(r *row) {
+	if _, saved := a.rows[r]; !saved {
+		a.rows[r] = r.counts
+	}
+}

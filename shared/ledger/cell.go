@@ -1,0 +1,103 @@
+package ledger
+
+import (
+	"math"
+	"time"
+)
+
+// Cell is the unit in which a ledger's state is stored and exchanged. Of two
+// cells with the same Address, the one with the higher Version is right, so
+// cells can be saved, sent and merged in any order, any number of times.
+type Cell struct {
+	Address
+	Version int64
+	Value   string
+}
+
+// Address identifies a cell.
+type Address struct {
+	Kind Kind
+	// At is a Unix time: the period's start for history, and otherwise the time
+	// after which the cell may be dropped.
+	At   int64
+	Name string
+	// Writer is the only process that changes the cell. Records, which any node
+	// may replace, have none.
+	Writer string
+}
+
+// Kind says what a cell holds. The numbers are stored, so they never change.
+type Kind uint8
+
+// History: written by one process, and kept on disk for reports.
+const (
+	// Presence is a stretch of time in which a node was counting.
+	Presence Kind = iota + 1
+	// Entries are changes made by hand, with their author and reason.
+	Entries
+	// PageSheets hold a day's rows by page.
+	PageSheets
+	// Sheets hold an hour's rows.
+	Sheets
+)
+
+// Counts hold one process's part of a counter.
+const Counts Kind = 5
+
+// Records: small values under a Key, which any node may replace.
+const (
+	// Notes are few and long-lived: pauses, alerts, what a provider last said.
+	Notes Kind = iota + 6
+	// Renders say when each page was last rendered.
+	Renders
+	// Grants are the grants that were asked for with an id.
+	Grants
+	// Causes say who is causing each page's render.
+	Causes
+	// Holds are the costs set aside for crawlers' renders.
+	Holds
+	// Clients follow browsers that may be crawlers in disguise.
+	Clients
+	kinds
+)
+
+// IsHistory reports whether cells of this kind are for reports, not decisions.
+func (k Kind) IsHistory() bool { return k < Counts }
+
+// IsRecord reports whether any node may replace cells of this kind.
+func (k Kind) IsRecord() bool { return k > Counts }
+
+// Durable reports whether cells of this kind belong on disk. The others are
+// short-lived, or about visitors, and losing them can pass no limit.
+func (k Kind) Durable() bool { return k < Causes }
+
+// Capacity is the most records of this kind that a ledger holds. Past it, the
+// ones that would expire first are forgotten early.
+func (k Kind) Capacity() int {
+	switch k {
+	case Grants:
+		return 400_000
+	case Renders:
+		return 200_000
+	case Causes, Clients:
+		return 50_000
+	default:
+		return math.MaxInt
+	}
+}
+
+// Retention is how long cells of this kind are kept after their At.
+func (k Kind) Retention() time.Duration {
+	const day = 24 * time.Hour
+	switch {
+	case k == PageSheets:
+		return 32 * day
+	case k.IsHistory():
+		return 400 * day
+	default:
+		return 0
+	}
+}
+
+// DurableKinds lists the kinds that belong on disk.
+var DurableKinds = []Kind{Presence, Entries, PageSheets, Sheets, Counts, Notes, Renders, Grants}

@@ -1,0 +1,132 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/pack"
+)
+
+// Key finds a record. It is a hash, so ids, paths and addresses are never kept,
+// and a long one costs no more than a short one.
+type Key [16]byte
+
+// KeyOf hashes the parts that identify a record.
+func KeyOf(parts ...string) Key {
+	var buffer [256]byte
+	text := buffer[:0]
+	for _, part := range parts {
+		text = pack.String(text, part)
+	}
+	hash := sha256.Sum256(text)
+	return Key(hash[:len(Key{})])
+}
+
+// Forever is the expiry of a record that stays until it is replaced.
+var Forever = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
+
+type record struct {
+	value   string
+	version int64
+	expires int64
+}
+
+type table struct {
+	records map[Key]record
+	// tidied is how many records the last sweep left, and tidiedAt its Unix time.
+	tidied   int
+	tidiedAt int64
+}
+
+// Get returns a record's value, or "" when there is none. Expiry is only good
+// to the second; a value that needs more carries its own time.
+func (l *Ledger) Get(kind Kind, key Key, now time.Time) string {
+	l.attempt.readRecord(l, kind, key)
+	if r := l.tables[kind].records[key]; r.expires >= now.Unix() {
+		return r.value
+	}
+	return ""
+}
+
+// Put replaces a record. An empty value removes it.
+func (l *Ledger) Put(kind Kind, key Key, value []byte, now, expires time.Time) {
+	l.attempt.readRecord(l, kind, key)
+	old := l.tables[kind].records[key]
+	l.setRecord(kind, key, record{
+		value:   string(value),
+		version: max(now.UnixMilli(), old.version+1),
+		// Never earlier than before, or a stored older version would outlive this one.
+		expires: max(expires.Unix(), old.expires),
+	})
+	if l.attempt != nil {
+		l.attempt.onUndo(func() { l.tables[kind].records[key] = old })
+	}
+	if kind.Durable() {
+		l.RequireCommit()
+	}
+}
+
+func (l *Ledger) setRecord(kind Kind, key Key, r record) {
+	l.tables[kind].set(key, r, kind.Capacity())
+	if kind.Durable() || l.attempt != nil {
+		l.changedCells = append(l.changedCells, recordCell(kind, key, r))
+	}
+}
+
+func recordCell(kind Kind, key Key, r record) Cell {
+	return Cell{Address{Kind: kind, At: r.expires, Name: string(key[:])}, r.version, r.value}
+}
+
+func (l *Ledger) mergeRecord(cell Cell) {
+	if len(cell.Name) != len(Key{}) {
+		return
+	}
+	t, key := &l.tables[cell.Kind], Key([]byte(cell.Name))
+	if cell.Version > t.records[key].version {
+		t.set(key, record{cell.Value, cell.Version, cell.At}, cell.Kind.Capacity())
+	}
+}
+
+func (t *table) set(key Key, r record, capacity int) {
+	if t.records == nil {
+		t.records = map[Key]record{}
+	}
+	if len(t.records) >= capacity {
+		t.evict()
+	}
+	t.records[key] = r
+}
+
+// evict drops about an eighth of the records: those that expire first, and
+// among equals the oldest. A sample finds the line without sorting them all.
+func (t *table) evict() {
+	const sampleSize = 1024
+	rank := func(r record) [2]int64 { return [2]int64{r.expires, r.version} }
+	compare := func(a, b [2]int64) int { return slices.Compare(a[:], b[:]) }
+	sample := make([][2]int64, 0, sampleSize)
+	for _, r := range t.records {
+		if sample = append(sample, rank(r)); len(sample) == sampleSize {
+			break
+		}
+	}
+	slices.SortFunc(sample, compare)
+	line, ties := sample[len(sample)/8], len(t.records)/8
+	maps.DeleteFunc(t.records, func(_ Key, r record) bool {
+		order := compare(rank(r), line)
+		if order == 0 {
+			ties--
+		}
+		return order < 0 || order == 0 && ties >= 0
+	})
+}
+
+// tidy sweeps when the table has grown enough to pay for it, and otherwise daily.
+func (t *table) tidy(now int64) {
+	if len(t.records) <= t.tidied+t.tidied/4 && now-t.tidiedAt < 24*3600 {
+		return
+	}
+	maps.DeleteFunc(t.records, func(_ Key, r record) bool { return r.expires < now })
+	t.tidied, t.tidiedAt = len(t.records), now
+}

@@ -1,0 +1,126 @@
+// Package policy describes what the operator chose: providers, limits,
+// budgets and pages. It holds values only; package engine applies them.
+package policy
+
+import (
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/classify"
+	"github.com/cupo-dev/cupo/shared/pagepath"
+	"github.com/cupo-dev/cupo/shared/window"
+)
+
+// Policy is a checked configuration. Nothing changes it once it is in use.
+type Policy struct {
+	// Shadow counts and reports what would be refused, and refuses nothing.
+	Shadow bool
+	// Location sets the day for traffic and for the crawlers' pages.
+	Location *time.Location
+	// Providers are in order of name.
+	Providers []*Provider
+	Crawlers  Crawlers
+	// Pages are in the config's order; the first that matches a path applies.
+	Pages []*Page
+	// Jobs are in order of name.
+	Jobs []Job
+}
+
+// Provider is a third-party API with a quota.
+type Provider struct {
+	Name     string
+	Unit     string
+	Preset   string
+	Location *time.Location
+	// Limits holds at least one limit, and at most one of each length, longest first.
+	Limits []Limit
+	// Budgets are in order of consumer.
+	Budgets []Budget
+	// Reserve is the share of each limit that crawlers and jobs leave alone.
+	Reserve float64
+	// FailuresAreFree refunds a call that the provider answered with an error.
+	FailuresAreFree bool
+}
+
+// Limit is the most that may be spent in each window of a schedule.
+type Limit struct {
+	window.Schedule
+	Max amount.Amount
+}
+
+// Budget is a limit on one consumer.
+type Budget struct {
+	Consumer Consumer
+	Limit
+}
+
+// Crawlers is the policy of the gate.
+type Crawlers struct {
+	// PagesPerDay is how many cold pages crawlers may open, or Unlimited.
+	PagesPerDay int64
+	// Pace releases the day's pages evenly.
+	Pace bool
+	// Shares is the part of the day's pages that is kept for each group.
+	Shares map[classify.Group]float64
+	// Catalogue is how many pages the site has, or zero when it is not said.
+	Catalogue int64
+	Rules     []classify.Rule
+}
+
+// Unlimited is the PagesPerDay of a gate that counts pages without capping them.
+const Unlimited = -1
+
+// Page is a family of pages that call providers when they render.
+type Page struct {
+	Match pagepath.Pattern
+	// FreshFor is how long a render is served from the site's cache.
+	FreshFor time.Duration
+	// Costs are in order of provider.
+	Costs []Cost
+}
+
+// Cost is what one render spends at one provider.
+type Cost struct {
+	Provider string
+	Amount   amount.Amount
+}
+
+// Job is a job whose spend is justified by people's views of a path.
+type Job struct {
+	Name   string
+	Serves pagepath.Pattern
+}
+
+// Provider returns the provider of that name, or nil.
+func (p *Policy) Provider(name string) *Provider {
+	for _, provider := range p.Providers {
+		if provider.Name == name {
+			return provider
+		}
+	}
+	return nil
+}
+
+// PageFor returns the family that a normalised path belongs to, or nil.
+func (p *Policy) PageFor(path string) *Page {
+	for _, page := range p.Pages {
+		if page.Match.Match(path) {
+			return page
+		}
+	}
+	return nil
+}
+
+// Unguarded returns the policy of a site without Cupo, where nothing is ever
+// refused. The difference in spend is what the budgets save.
+func (p *Policy) Unguarded() *Policy {
+	open := &Policy{Location: p.Location, Pages: p.Pages, Crawlers: Crawlers{PagesPerDay: Unlimited}}
+	for _, provider := range p.Providers {
+		open.Providers = append(open.Providers, &Provider{
+			Name:     provider.Name,
+			Location: provider.Location,
+			Limits:   []Limit{{Schedule: provider.Limits[0].Schedule, Max: amount.Max}},
+		})
+	}
+	return open
+}

@@ -1,0 +1,50 @@
+package policy
+
+import (
+	"net/url"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/window"
+)
+
+// Preset is what Cupo knows about a public provider. Its windows follow UTC.
+type Preset struct {
+	Unit    string
+	Limits  map[window.Per]amount.Amount
+	Reserve float64
+	// weigh prices a call, in units. Without it, every call costs one.
+	weigh func(*url.URL) float64
+}
+
+// Presets holds the presets by the name that the config uses.
+var Presets = map[string]Preset{
+	"open-meteo": {
+		Unit: "calls",
+		Limits: map[window.Per]amount.Amount{
+			window.Minute: 600 * amount.Unit,
+			window.Hour:   5_000 * amount.Unit,
+			window.Day:    10_000 * amount.Unit,
+			window.Month:  300_000 * amount.Unit,
+		},
+		Reserve: 0.1,
+		weigh:   openMeteoWeight,
+	},
+	"aemet": {
+		Unit:    "requests",
+		Limits:  map[window.Per]amount.Amount{window.Minute: 40 * amount.Unit},
+		Reserve: 0.1,
+	},
+}
+
+// CostOf prices a call by its URL. A call that cannot be priced costs one unit.
+func (p *Provider) CostOf(rawURL string) amount.Amount {
+	weigh := Presets[p.Preset].weigh
+	if weigh == nil || rawURL == "" {
+		return amount.Unit
+	}
+	parsed, err := url.Parse(rawURL)
+	if err != nil {
+		return amount.Unit
+	}
+	return amount.Unit.Times(weigh(parsed))
+}

@@ -1,0 +1,129 @@
+// Package tally defines the rows of Cupo's history: what is counted (a
+// Series), the counts themselves (a Tally), and how both are stored.
+package tally
+
+import (
+	"strings"
+
+	"github.com/cupo-dev/cupo/shared/classify"
+	"github.com/cupo-dev/cupo/shared/pack"
+	"github.com/cupo-dev/cupo/shared/policy"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// Book is a kind of series. The numbers are stored, so they never change.
+type Book int64
+
+// The books, each with the parts of a Series that it uses.
+const (
+	// Spend is calls to a provider: Provider, Spender, Basis.
+	Spend Book = iota + 1
+	// Traffic is visits and views: Class, Group, Name.
+	Traffic
+	// JobUse is people's visits and views of the path that a job serves: Name.
+	JobUse
+	// Unexplained is what a provider counted and Cupo did not: Provider.
+	Unexplained
+	// Suspected is cold pages opened by clients that look like disguised
+	// crawlers, and with a Provider, their cost. Spend counts them as people's.
+	Suspected
+	// PageSpend is spend by page, kept by day: Provider, and the path as Name.
+	PageSpend
+	// PageViews is people's views by page, kept by day: the path as Name.
+	PageViews
+)
+
+// ByPage reports whether the book has a series for each path.
+func (b Book) ByPage() bool { return b == PageSpend || b == PageViews }
+
+// Other is the name under which series past a Cap are counted.
+const Other = "other"
+
+// maxPathName keeps a flood of long paths from swelling the history.
+const maxPathName = 160
+
+// Series identifies one row of history within an hour.
+type Series struct {
+	Book     Book
+	Provider string
+	Basis    wire.Basis
+	policy.Spender
+}
+
+// OfPage returns the series of a path in PageSpend or PageViews.
+func OfPage(book Book, provider, path string) Series {
+	if len(path) > maxPathName {
+		path = strings.ToValidUTF8(path[:maxPathName], "") + "…"
+	}
+	return Series{Book: book, Provider: provider, Spender: policy.Spender{Name: path}}
+}
+
+// Cap returns how many series like this one a node keeps for one hour (or day,
+// by page). Strangers choose crawlers' names and paths, so those have caps of
+// their own and cannot crowd out jobs and teams.
+func (s *Series) Cap() (pool Pool, most int) {
+	pool = Pool{s.Book, s.Class == wire.Crawler}
+	switch {
+	case s.Book == PageSpend:
+		return pool, 500
+	case s.Book == PageViews, pool.crawlers:
+		return pool, 200
+	default:
+		return pool, 5000
+	}
+}
+
+// Pool is the series that share a Cap.
+type Pool struct {
+	book     Book
+	crawlers bool
+}
+
+// Overflow returns the series that takes this one's counts past its Cap.
+func (s Series) Overflow() Series {
+	names := []*string{&s.Name, &s.Team, &s.Environment}
+	if s.Class == wire.Crawler {
+		names = names[:1]
+	}
+	for _, name := range names {
+		if *name != "" {
+			*name = Other
+		}
+	}
+	return s
+}
+
+// Coarse drops the parts that have no bound: names, teams and environments.
+func (s Series) Coarse() Series {
+	s.Name, s.Team, s.Environment = "", "", ""
+	return s
+}
+
+// AppendKey appends the series' stored form.
+func (s *Series) AppendKey(b []byte) []byte {
+	b = pack.String(pack.Int(b, s.Book), s.Provider)
+	return AppendSpender(pack.String(b, s.Basis), &s.Spender)
+}
+
+// ParseKey reads what AppendKey wrote.
+func ParseKey(key string) Series {
+	r := pack.NewReader(key)
+	return Series{Book: Book(r.Int()), Provider: r.Text(), Basis: wire.Basis(r.Text()), Spender: ReadSpender(&r)}
+}
+
+// AppendSpender appends a spender's stored form.
+func AppendSpender(b []byte, s *policy.Spender) []byte {
+	b = pack.String(pack.String(pack.String(b, s.Class), s.Group), s.Name)
+	return pack.String(pack.String(b, s.Team), s.Environment)
+}
+
+// ReadSpender takes what AppendSpender wrote.
+func ReadSpender(r *pack.Reader) policy.Spender {
+	return policy.Spender{
+		Class:       wire.Class(r.Text()),
+		Group:       classify.Group(r.Text()),
+		Name:        r.Text(),
+		Team:        r.Text(),
+		Environment: r.Text(),
+	}
+}

@@ -1,0 +1,83 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/window"
+)
+
+// Refusal says what refused and when to try again. In shadow mode it comes
+// with WouldRefuse on a reply that allows.
+type Refusal struct {
+	Reason Reason `json:"reason,omitempty"`
+	// Limit names what refused: "day", "job:map/day", "pages_per_day".
+	Limit string `json:"limit,omitempty"`
+	// RetryAfter is in seconds.
+	RetryAfter int64 `json:"retry_after,omitempty"`
+	// Detail explains a refusal that waiting will not mend.
+	Detail string `json:"detail,omitempty"`
+	// WouldRefuse is set only in shadow mode.
+	WouldRefuse *bool `json:"would_refuse,omitempty"`
+}
+
+// AllowReply answers Allow. Remaining and ResetsAt describe the limit or
+// budget that leaves this caller the least room, or the one that refused.
+type AllowReply struct {
+	Allowed   bool          `json:"allowed"`
+	Granted   amount.Amount `json:"granted"`
+	Class     Class         `json:"class"`
+	Basis     Basis         `json:"basis"`
+	Remaining amount.Amount `json:"remaining"`
+	ResetsAt  time.Time     `json:"resets_at"`
+	Degraded  bool          `json:"degraded"`
+	Refusal
+}
+
+// SettleReply answers Settle.
+type SettleReply struct {
+	// Cost is what the call now stands charged at.
+	Cost amount.Amount `json:"cost"`
+	// Matched tells whether the id was known.
+	Matched  bool `json:"matched"`
+	Degraded bool `json:"degraded"`
+}
+
+// VisitReply answers Visit. Group and Name are empty for a person.
+type VisitReply struct {
+	Allowed  bool   `json:"allowed"`
+	Class    Class  `json:"class"`
+	Group    string `json:"group"`
+	Name     string `json:"name"`
+	Degraded bool   `json:"degraded"`
+	// Status is what the site should answer a refused crawler with.
+	Status int `json:"status,omitempty"`
+	Refusal
+}
+
+// AdjustReply answers Adjust with the limit as it now stands.
+type AdjustReply struct {
+	Provider  string        `json:"provider"`
+	Unit      string        `json:"unit"`
+	Per       window.Per    `json:"per"`
+	Max       amount.Amount `json:"max"`
+	Used      amount.Amount `json:"used"`
+	Remaining amount.Amount `json:"remaining"`
+	ResetsAt  time.Time     `json:"resets_at"`
+	Degraded  bool          `json:"degraded"`
+}
+
+// PauseReply answers Pause.
+type PauseReply struct {
+	Consumer string `json:"consumer"`
+	Paused   bool   `json:"paused"`
+	Degraded bool   `json:"degraded"`
+}
+
+// Problem is the body of every error, as in RFC 9457.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	Field  string `json:"field,omitempty"`
+}

@@ -1,0 +1,77 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+)
+
+// Call describes one call to a provider, and what is known of its cause.
+type Call struct {
+	Provider string `json:"provider"`
+	// Cost is in the provider's unit. Without it, the provider's rule prices URL.
+	Cost *amount.Amount `json:"cost,omitempty"`
+	URL  string         `json:"url,omitempty"`
+	// ID makes a repeat harmless, and lets a settlement find the grant.
+	ID          string `json:"id,omitempty"`
+	Class       Class  `json:"class,omitempty"`
+	Job         string `json:"job,omitempty"`
+	UserAgent   string `json:"user_agent,omitempty"`
+	Page        string `json:"page,omitempty"`
+	Team        string `json:"team,omitempty"`
+	Environment string `json:"environment,omitempty"`
+}
+
+// Allow asks whether a call may be made.
+type Allow struct {
+	Call
+	// Partial accepts the whole units that fit, when the cost does not.
+	Partial bool `json:"partial,omitempty"`
+}
+
+// Settle reports a call that was made: its real cost and the provider's reply.
+type Settle struct {
+	Call
+	// At is when a call that has no grant was made. It defaults to now.
+	At      time.Time         `json:"at,omitzero"`
+	Status  int               `json:"status,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Body    string            `json:"body,omitempty"`
+}
+
+// Visit reports a request for a page.
+type Visit struct {
+	Path      string `json:"path"`
+	UserAgent string `json:"user_agent"`
+	IP        string `json:"ip,omitempty"`
+	// Job names the site's own job that asks for the page, such as a pre-warmer.
+	Job string `json:"job,omitempty"`
+}
+
+// Beacon reports that a browser ran a page.
+type Beacon struct {
+	Path string `json:"path"`
+	// IP is believed only from a forwarder that holds a token.
+	IP string `json:"ip,omitempty"`
+}
+
+// Signature says who changed something by hand, and why.
+type Signature struct {
+	Author string `json:"author"`
+	Reason string `json:"reason"`
+}
+
+// Adjust sets what is used of a provider's longest limit, or raises that limit
+// for the current window.
+type Adjust struct {
+	Provider string         `json:"provider"`
+	Used     *amount.Amount `json:"used,omitempty"`
+	TopUp    *amount.Amount `json:"top_up,omitempty"`
+	Signature
+}
+
+// Pause stops or resumes a consumer, named by its budget key.
+type Pause struct {
+	Consumer string `json:"consumer"`
+	Signature
+}

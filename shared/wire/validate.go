@@ -1,0 +1,143 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+)
+
+// The limits on a request. Sizes are in bytes.
+const (
+	MaxBody       = 64 << 10
+	MaxBatchBody  = 1 << 20
+	MaxBeaconBody = 4 << 10
+	MaxBatch      = 500
+	MaxName       = 64
+	MaxID         = 128
+	MaxPath       = 2048
+	MaxURL        = 16 << 10
+	MaxHeaders    = 100
+	MaxAuthor     = 100
+	MaxReason     = 500
+	MaxCost       = 1e9 * amount.Unit
+)
+
+// FieldError is a fault in one field of a request, or in its body as a whole
+// when Field is empty.
+type FieldError struct {
+	Field   string
+	Problem string
+}
+
+func (e *FieldError) Error() string {
+	if e.Field == "" {
+		return e.Problem
+	}
+	return e.Field + ": " + e.Problem
+}
+
+// Invalid makes a FieldError.
+func Invalid(field, format string, args ...any) error {
+	return &FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}
+}
+
+// CheckName checks the name of a provider, job, team or environment.
+func CheckName(field, name string) error {
+	odd := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("._- ", r)
+	}
+	if len(name) > MaxName || strings.ContainsFunc(name, odd) {
+		return Invalid(field, "must be at most %d bytes of letters, digits, spaces, dots, hyphens and underscores", MaxName)
+	}
+	return nil
+}
+
+func checkSize(field, value string, most int) error {
+	if len(value) > most {
+		return Invalid(field, "must be at most %d bytes", most)
+	}
+	return nil
+}
+
+func checkRequired(field, value string, most int) error {
+	if strings.TrimSpace(value) == "" {
+		return Invalid(field, "is required")
+	}
+	return checkSize(field, value, most)
+}
+
+func checkAmount(field string, value *amount.Amount, most amount.Amount) error {
+	if value != nil && (*value < 0 || *value > most) {
+		return Invalid(field, "must be from 0 to %v", most)
+	}
+	return nil
+}
+
+func firstError(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Validate checks all that can be checked without the config.
+func (c *Call) Validate() error {
+	if c.Class != "" && !slices.Contains(Classes, c.Class) {
+		return Invalid("class", "must be person, crawler or job")
+	}
+	if c.Job != "" && c.Class != "" && c.Class != Job {
+		return Invalid("class", "must be job, or absent, when a job is named")
+	}
+	return firstError(
+		checkRequired("provider", c.Provider, MaxName),
+		checkAmount("cost", c.Cost, MaxCost),
+		checkSize("url", c.URL, MaxURL),
+		checkSize("id", c.ID, MaxID),
+		checkSize("page", c.Page, MaxPath),
+		CheckName("job", c.Job),
+		CheckName("team", c.Team),
+		CheckName("environment", c.Environment),
+	)
+}
+
+// Validate checks all that can be checked without the config.
+func (s *Settle) Validate() error {
+	if s.Status != 0 && (s.Status < 100 || s.Status > 999) {
+		return Invalid("status", "must be an HTTP status")
+	}
+	if len(s.Headers) > MaxHeaders {
+		return Invalid("headers", "must hold at most %d headers", MaxHeaders)
+	}
+	return s.Call.Validate()
+}
+
+// Validate checks the visit's sizes.
+func (v *Visit) Validate() error {
+	return firstError(checkRequired("path", v.Path, MaxPath), CheckName("job", v.Job))
+}
+
+// Validate checks the beacon's path.
+func (b *Beacon) Validate() error { return checkRequired("path", b.Path, MaxPath) }
+
+// Validate checks that both the author and the reason are given.
+func (s *Signature) Validate() error {
+	return firstError(checkRequired("author", s.Author, MaxAuthor), checkRequired("reason", s.Reason, MaxReason))
+}
+
+// Validate checks all that can be checked without the config.
+func (a *Adjust) Validate() error {
+	if (a.Used == nil) == (a.TopUp == nil) {
+		return Invalid("used", "give either used or top_up")
+	}
+	return firstError(
+		checkRequired("provider", a.Provider, MaxName),
+		checkAmount("used", a.Used, amount.Max),
+		checkAmount("top_up", a.TopUp, amount.Max),
+		a.Signature.Validate(),
+	)
+}
