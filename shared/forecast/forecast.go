@@ -1,7 +1,16 @@
 // Package forecast projects the use of a limit to the end of its window.
+//
+// The spend expected in an hour is the product of three things: the rhythm of
+// the week, the level at which recent days have run, and the drift of the last
+// hours from that level. The series' own history decides how much weekdays
+// differ, how fast the level moves and how long a drift lasts. With under two
+// days of history, the recent rate stands in for all three.
 package forecast
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Hour is what was spent in one hour.
 type Hour struct {
@@ -21,8 +30,9 @@ type History struct {
 // Limit is the open window of a limit of a day, a week or a month.
 type Limit struct {
 	Start, End time.Time
-	Location   *time.Location
-	Used, Max  float64
+	// Location is the window's time zone. The rhythm keeps the one given to Learn.
+	Location  *time.Location
+	Used, Max float64
 }
 
 // Point is the use of a limit expected by a given time.
@@ -45,34 +55,115 @@ type Projection struct {
 	Curve []Point
 }
 
-// Model is what a history says about the spend to come.
+// Model is what a history says about the spend to come. It never changes, so
+// it is safe for concurrent use.
 type Model struct {
-	now  time.Time
-	rate float64
+	now       time.Time
+	loc       *time.Location
+	hourStart time.Time // of the current hour
+	hourSpent float64
+
+	rate    float64
+	learned bool
+	rhythm  rhythm
+	level   float64 // units per hour, over a whole week
+	drift   drift
+	surge   float64 // units per hour above the usual, while a surge lasts
+
+	// Until the model has learned, these describe the history as a whole.
+	since   time.Time
+	average float64
 }
 
-// Learn fits a model to the history, with days as they fall in loc.
-func Learn(h History, _ *time.Location, now time.Time) *Model {
-	var spent, observed float64
-	for _, hour := range h.Hours[max(0, len(h.Hours)-25):] {
-		spent += hour.Spent
-		observed += hour.Observed
+// Learn fits a model to the last eight weeks of the history, with days as they
+// fall in loc.
+func Learn(h History, loc *time.Location, now time.Time) *Model {
+	h = h.upTo(now)
+	last := len(h.Hours) - 1
+	m := &Model{now: now, loc: loc, hourStart: h.startOf(last), hourSpent: h.Hours[last].Spent}
+	m.rate = meanRate(h.Hours[max(0, last-hoursPerDay):])
+
+	if days := layOut(h, loc); days.observedHours() >= minHoursToLearn {
+		var expected []float64
+		m.learned = true
+		m.rhythm, expected = learnRhythm(days)
+		levels := trackLevel(days, expected)
+		m.level = levels[len(levels)-1]
+		m.drift = learnDrift(days, expected, levels)
+	} else {
+		m.rhythm, m.level = flatRhythm(), steadyRate(h.Hours)
+		m.since, m.average = h.Start, meanRate(h.Hours)
+		if m.level > 0 {
+			m.rate = m.level
+		}
 	}
-	return &Model{now: now, rate: spent / max(observed, 1)}
+	m.findSurge(h)
+	return m
 }
 
 // Project carries the limit's use forward to the end of its window.
 func (m *Model) Project(l Limit) Projection {
-	p := Projection{Rate: m.rate, Projected: l.Used + m.rate*l.End.Sub(m.now).Hours()}
-	p.Curve = []Point{{m.now, l.Used}, {l.End, p.Projected}}
-	if p.Projected > l.Max && m.rate > 0 {
-		p.RunsOutAt = m.now.Add(time.Duration(max(0, l.Max-l.Used) / m.rate * float64(time.Hour)))
+	p := Projection{Rate: m.rate, Projected: l.Used, Learned: m.learned}
+	level := m.level
+	if !m.learned {
+		level = m.rateFor(l)
+		p.Rate = max(p.Rate, level)
+	}
+	if l.Used >= l.Max {
+		p.RunsOutAt = m.now
+	}
+	p.Curve = append(make([]Point, 0, max(0, l.End.Sub(m.now)/time.Hour)+3), Point{m.now, l.Used})
+
+	clock := localClock{loc: m.loc}
+	surge, drift := m.surge, 0.0
+	for ahead, from := 0, m.now; from.Before(l.End); ahead++ {
+		start := m.hourStart.Add(time.Duration(ahead) * time.Hour)
+		end := start.Add(time.Hour)
+		slot := weekSlot(clock.hour(start))
+		drift = m.drift.next(ahead, drift)
+		usual, scale := level*m.rhythm[slot], level*(1+drift)
+		left := end.Sub(from).Hours()
+		spend := scale * m.rhythm[slot] * left
+		if ahead == 0 && m.learned {
+			// A job that has already run this hour will not run again.
+			spend = min(scale*m.rhythm.most(slot, left), max(0, scale*m.rhythm[slot]-m.hourSpent))
+		}
+		if surge > 0 {
+			spend = max(spend, min(spend, usual*left)+surge*left)
+			surge *= surgeFade
+		}
+		if end.After(l.End) {
+			spend *= l.End.Sub(from).Hours() / left
+			end = l.End
+		}
+		p.advance(from, end, spend, l.Max)
+		from = end
 	}
 	return p
 }
 
-// Usual is what is usually spent between two times. It is false until there is
-// enough history to know.
+func (p *Projection) advance(from, to time.Time, spend, limit float64) {
+	// Rounding must not turn a limit that is exactly met into one that runs out.
+	if p.RunsOutAt.IsZero() && spend > 0 && p.Projected+spend > limit*(1+1e-9) {
+		wait := to.Sub(from).Seconds() * max(0, limit-p.Projected) / spend
+		p.RunsOutAt = from.Add(time.Duration(math.Round(wait)) * time.Second)
+	}
+	p.Projected += spend
+	p.Curve = append(p.Curve, Point{to, p.Projected})
+}
+
+// Usual is what is usually spent between two times. A burst that belongs to an
+// hour, such as a nightly job, counts in full for any span that touches that
+// hour. The result is false while it rests on the recent rate alone.
 func (m *Model) Usual(from, to time.Time) (float64, bool) {
-	return m.rate * to.Sub(from).Hours(), false
+	clock := localClock{loc: m.loc}
+	var usual float64
+	for from.Before(to) {
+		start := from.Add(-((from.Sub(m.hourStart)%time.Hour + time.Hour) % time.Hour))
+		end := start.Add(time.Hour)
+		share := min(end.Sub(from), to.Sub(from)).Hours()
+		usual += m.level * m.rhythm.most(weekSlot(clock.hour(start)), share)
+		from = end
+	}
+	return usual, m.learned
 }
