@@ -134,18 +134,20 @@ func (e *evidence) has(roles role) bool { return e.roles&roles != 0 }
 
 func (l *lexicon) scan(text []byte) evidence {
 	e := evidence{markedAt: -1}
-	for at := 0; at+minTokenBytes <= len(text); at++ {
+	for at := 0; at+minTokenBytes <= len(text); {
+		step := 1
 		for i := l.buckets[bucket(text[at], text[at+1], text[at+2])]; i != 0; i = l.tokens[i].next {
 			t := &l.tokens[i]
 			if !t.matches(text, at) {
 				continue
 			}
-			e.note(t, at)
-			if t.role&(roleSkip|roleEngine) != 0 {
-				at += len(t.text) - 1
+			if t.role == roleSkip {
+				step = len(t.text)
 				break
 			}
+			e.note(t, at)
 		}
+		at += step
 	}
 	return e
 }

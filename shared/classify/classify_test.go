@@ -1,0 +1,264 @@
+package classify
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+	"unsafe"
+
+	"pgregory.net/rapid"
+)
+
+const (
+	webKit  = " AppleWebKit/537.36 (KHTML, like Gecko) "
+	windows = "Mozilla/5.0 (Windows NT 10.0; Win64; x64)" + webKit + "Chrome/171.0.0.0 Safari/537.36"
+	linux   = "Mozilla/5.0 (X11; Linux x86_64)" + webKit + "Chrome/171.0.0.0 Safari/537.36"
+	iPhone  = "Mozilla/5.0 (iPhone; CPU iPhone OS 29_1 like Mac OS X) AppleWebKit/605.1.15 (KHTML, like Gecko) "
+)
+
+func android(model string) string {
+	return "Mozilla/5.0 (Linux; Android 12; " + model + ")" + webKit + "Chrome/120.0.0.0 Mobile Safari/537.36"
+}
+
+var mainstream = map[string]string{
+	"Chrome":  windows,
+	"Edge":    windows + " Edg/171.0.0.0",
+	"Android": android("K"),
+	"Safari":  iPhone + "Version/29.1 Mobile/15E148 Safari/604.1",
+	"Firefox": "Mozilla/5.0 (X11; Linux x86_64; rv:171.0) Gecko/20100101 Firefox/171.0",
+}
+
+func TestPeople(t *testing.T) {
+	people := map[string]string{
+		"a phone model that looks like a bot":   android("CUBOT_X50"),
+		"the same, in a less common browser":    android("Spider Bot 3 Build/AB1") + " Lantern/2.0",
+		"the same, after a locale":              android("en-gb; Crawler Pad (2031) Build/AB1"),
+		"Facebook":                              iPhone + "Mobile/31A1 [FBAN/FBIOS;FBAV/900.0;FBDV/iPhone30,1;FBCR/phones.example.com]",
+		"Facebook on Android":                   android("Pixel 19; wv") + " [FB_IAB/FB4A;FBAV/900.0.0.1;]",
+		"Instagram, which repeats the model":    android("Tankbot") + " Instagram 900.0 Android (31/12; 420dpi; Acme; Tankbot; en_US)",
+		"Snapchat":                              iPhone + "Mobile/15E148 Snapchat/29.1 (like Safari/9000.1, panda)",
+		"Pinterest":                             iPhone + "Mobile/15E148 [Pinterest/iOS]",
+		"an app that nobody has listed":         android("K; wv") + " CornerShop/4.2 (store search)",
+		"a browser that nobody has listed":      windows + " Lantern/2.0",
+		"a Linux browser that says it is one":   linux + " LanternBrowser/2.0",
+		"an at sign before a version":           android("K") + " (Ecosia android@171.0.0.0)",
+		"Internet Explorer with toolbars":       "Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; Trident/4.0; AcmeBar 2; .NET CLR 9.9.1)",
+		"a feature phone":                       "Acme310/1.0 Profile/MIDP-2.1 Configuration/CLDC-1.1",
+		"a TV":                                  "HbbTV/1.9.1 (; Acme; Screen9; 1.0;)",
+		"a text browser":                        "Lynx/3.0.1 libwww-FM/3.0",
+		"Safari outside a page":                 "Safari/99999.1 CFNetwork/9999.1 Darwin/39.0.0",
+		"lower case":                            strings.ToLower(windows),
+		"plus signs, as IIS logs write spaces":  strings.ReplaceAll(windows, " ", "+"),
+		"a line end":                            " " + windows + "\r\n",
+		"a crawler's name after the first 512B": windows + strings.Repeat(" ", 512) + "Googlebot",
+	}
+	c := New(nil)
+	for _, agents := range []map[string]string{mainstream, people} {
+		for name, agent := range agents {
+			if got := c.Classify(agent); got != (Verdict{}) {
+				t.Errorf("%s: got %+v, want a person", name, got)
+			}
+		}
+	}
+}
+
+func TestCrawlers(t *testing.T) {
+	tests := []struct {
+		agent string
+		want  Verdict
+	}{
+		{"", Verdict{Other, "unknown"}},
+		{"-", Verdict{Other, "unknown"}},
+		{"Mozilla/5.0", Verdict{Other, "unknown"}},
+
+		// Rows of the table.
+		{android("Nexus 5X") + " (compatible; Googlebot/9.1)", Verdict{Search, "Googlebot"}},
+		{android("K") + " (compatible; Bytespider)", Verdict{AI, "Bytespider"}},
+		{"GPTBOT/9", Verdict{AI, "GPTBot"}},
+		{"Applebot-Extended/9", Verdict{AI, "Applebot-Extended"}},
+		{"TelegramBot/9 (like Twitterbot)", Verdict{Preview, "TelegramBot"}},
+		{"vercel-cron/9.0", Verdict{Scheduler, "vercel-cron"}},
+		{"curl/99.1 (+https://example.org)", Verdict{Tool, "curl"}},
+		{strings.Replace(linux, "Chrome", "HeadlessChrome", 1), Verdict{Tool, "HeadlessChrome"}},
+		{"python-requests/9.0 Feedly/9", Verdict{Feed, "Feedly"}},
+
+		// Borrowing a listed name earns nothing.
+		{"AcmeBot/1.0 (like Googlebot)", Verdict{Other, "AcmeBot"}},
+		{"curl/99.1 AcmeBot/1.0", Verdict{Other, "AcmeBot"}},
+
+		// Shape alone.
+		{"Quokka/3.1", Verdict{Other, "Quokka"}},
+		{"Mozilla/5.0 (compatible; Quokka/3.1)", Verdict{Other, "Quokka"}},
+		{android("K") + " (compatible; Quokka/3.1)", Verdict{Other, "Quokka"}},
+		{android("Quokkabot/3.1"), Verdict{Other, "Quokkabot"}},
+		{windows + " (+https://www.quokka.example/about)", Verdict{Other, "quokka.example"}},
+		{android("K") + " (ops@quokka.example)", Verdict{Other, "quokka.example"}},
+		{"Quokka/3.1 " + windows, Verdict{Other, "Quokka"}},
+		{linux + " Quokka/3.1", Verdict{Other, "Quokka"}},
+		{strings.Replace(windows, "Gecko", "Gecko; Quokka", 1), Verdict{Other, "Quokka"}},
+		{"Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; AcmeBar; QuokkaSpider)", Verdict{Other, "QuokkaSpider"}},
+
+		// Groups from an unlisted crawler's own words.
+		{"Quokka Uptime Checker/2", Verdict{Monitor, "Quokka Uptime Checker"}},
+		{"Quokka/2 (12 subscribers)", Verdict{Feed, "Quokka"}},
+		{"Quokka-AI-Search/2", Verdict{AI, "Quokka-AI-Search"}},
+		{"QuokkaSearchBot/2", Verdict{Search, "QuokkaSearchBot"}},
+		{"QuokkaBot/2 (university research)", Verdict{Scanner, "QuokkaBot"}},
+		{windows + " QuokkaLinkPreview/2", Verdict{Preview, "QuokkaLinkPreview"}},
+
+		// Names are short and safe.
+		{"=Quokka\t<b>", Verdict{Other, "Quokka"}},
+		{strings.Repeat("q", 9000), Verdict{Other, strings.Repeat("q", 40)}},
+
+		// Only crawlerdetect knows this one.
+		{windows + " Xenu Link Sleuth/9", Verdict{Other, "Xenu Link Sleuth"}},
+	}
+	c := New(nil)
+	for _, test := range tests {
+		if got := c.Classify(test.agent); got != test.want {
+			t.Errorf("%.200q: got %+v, want %+v", test.agent, got, test.want)
+		}
+	}
+}
+
+func TestRulesBeatEverythingInOrder(t *testing.T) {
+	c := New([]Rule{
+		{Match: ""},
+		{Match: "Kiosk", Person: true, Name: "ignored", Group: AI},
+		{Match: "GOOGLEBOT", Name: "Demoted", Group: SEO},
+		{Match: "Chrome/171"},
+		{Match: "ÑANDÚ", Name: "@bird\nwatch", Group: Monitor},
+	})
+	for agent, want := range map[string]Verdict{
+		"Googlebot kiosk": {},
+		"Googlebot/9":     {SEO, "Demoted"},
+		windows:           {Other, "Chrome"},
+		"ñandú/1":         {Monitor, "bird"},
+		android("K"):      {},
+		"curl/99":         {Tool, "curl"},
+	} {
+		if got := c.Classify(agent); got != want {
+			t.Errorf("%q: got %+v, want %+v", agent, got, want)
+		}
+	}
+}
+
+func TestCommonAgentsAllocateNothing(t *testing.T) {
+	for _, c := range []*Classifier{New(nil), New([]Rule{{Match: "kiosk", Person: true}})} {
+		for name, agent := range mainstream {
+			if !isMainstream(agent) {
+				t.Errorf("%s misses the fast path", name)
+			}
+			for _, agent := range []string{agent, agent + " Googlebot/9"} {
+				if n := testing.AllocsPerRun(10, func() { c.Classify(agent) }); n != 0 {
+					t.Errorf("%q: %v allocations", agent, n)
+				}
+			}
+		}
+	}
+}
+
+func TestCallerMayReuseItsBuffer(t *testing.T) {
+	c := New(nil)
+	for _, agent := range []string{"QuokkaBot/1", "(http://quokka.example)", windows + " Xenu Link Sleuth/9"} {
+		buffer := []byte(agent)
+		got := c.Classify(unsafe.String(&buffer[0], len(buffer)))
+		clear(buffer)
+		if want := New(nil).Classify(agent); got != want {
+			t.Errorf("%q: the verdict became %+v, want %+v", agent, got, want)
+		}
+	}
+}
+
+func TestABusySecondOpinionDelaysOnlyNewQuestions(t *testing.T) {
+	c := New(nil)
+	c.Classify(windows + " Lantern/1.0")
+
+	c.second.asking.Lock()
+	defer c.second.asking.Unlock()
+	for agent, want := range map[string]bool{windows: false, "QuokkaBot": true, windows + " Lantern/2.5": false} {
+		if got := c.Classify(agent).IsCrawler(); got != want {
+			t.Errorf("%q: crawler is %v", agent, got)
+		}
+	}
+}
+
+func TestAFloodOfDoubtfulAgentsKeepsTheCacheBounded(t *testing.T) {
+	c := New(nil)
+	var group sync.WaitGroup
+	for worker := range 4 {
+		group.Go(func() {
+			for i := range cachedQuestions/4 + 10 {
+				c.Classify(fmt.Sprintf("%s zzq%dx%d", windows, worker, i))
+			}
+		})
+	}
+	group.Wait()
+	if n := c.second.answers.Len(); n != cachedQuestions {
+		t.Errorf("the cache holds %d answers, want %d", n, cachedQuestions)
+	}
+
+	c = New(nil)
+	c.Classify(windows + strings.Repeat(" zzq;", 80))
+	if questions := c.second.answers.Keys(); len(questions) != 1 || len(questions[0]) > maxQuestionBytes {
+		t.Errorf("asked %q, want one short question", questions)
+	}
+}
+
+func TestAnyPhoneModelIsAPerson(t *testing.T) {
+	c := New(nil)
+	rapid.Check(t, func(t *rapid.T) {
+		model := rapid.StringMatching(`[A-Z][a-z]{2,5}[ _-]?(bot|Spider|Crawler|Monitor|Yeti|curl)[ _]?[0-9]{0,2}( Build/[A-Z0-9]{4})?`).Draw(t, "model")
+		tail := rapid.SampledFrom([]string{"", " Lantern/2.0"}).Draw(t, "tail")
+		if got := c.Classify(android(model) + tail); got.IsCrawler() {
+			t.Fatalf("got %+v", got)
+		}
+	})
+}
+
+var safe = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9 ._-]{0,39}$`)
+
+func FuzzClassify(f *testing.F) {
+	for _, seed := range []string{windows, linux + " a/1", android("a (b); c"), "(android;", "a@b.c", "://", "\xff bot", "curl bot"} {
+		f.Add(seed)
+	}
+	c := New([]Rule{{Match: "é", Person: true}})
+	f.Fuzz(func(t *testing.T, agent string) {
+		got := c.Classify(agent)
+		if got != (Verdict{}) && (!got.Group.Valid() || !safe.MatchString(got.Name)) {
+			t.Errorf("malformed verdict %+v", got)
+		}
+		if again := c.Classify(agent); again != got {
+			t.Errorf("%+v, then %+v", got, again)
+		}
+	})
+}
+
+func BenchmarkClassify(b *testing.B) {
+	run := func(name, agent string) {
+		b.Run(name, func(b *testing.B) {
+			c := New(nil)
+			b.ReportAllocs()
+			for b.Loop() {
+				c.Classify(agent)
+			}
+		})
+	}
+	for _, name := range []string{"Chrome", "Android", "Safari", "Firefox"} {
+		run(name, mainstream[name])
+	}
+	run("Listed", "Mozilla/5.0 (compatible; Googlebot/9.1; +https://example.org/bot)")
+	run("Unlisted", "Mozilla/5.0 (compatible; QuokkaBot/9.1; +https://example.org/bot)")
+	run("InApp", android("Pixel 19; wv")+" [FB_IAB/FB4A;FBAV/900.0.0.1;]")
+	run("Doubtful", windows+" Lantern/2.0")
+	run("8KB", strings.Repeat("google-", 1200))
+}
+
+func BenchmarkDistinctDoubtful(b *testing.B) {
+	c := New(nil)
+	for i := 0; b.Loop(); i++ {
+		c.Classify(fmt.Sprintf("%s zzq%d%s", windows, i, strings.Repeat(" sea", 90)))
+	}
+}
