@@ -1,0 +1,3 @@
+import { withCupo } from "@cupo/edge/proxy";
+
+export default withCupo();

@@ -1,0 +1,86 @@
+import type { Client } from "./client.js";
+import { complain } from "./log.js";
+import { shared } from "./shared.js";
+
+const MAX_BYTES = 16 << 20;
+const BATCH_ITEMS = 100;
+const BATCH_BYTES = 512 << 10;
+const RETRY_MS = 1000;
+/** Rejections that say nothing about the settlements themselves. */
+const RETRIED_STATUSES = new Set([401, 403, 408, 429]);
+
+/**
+ * Delivers settlements in order, and keeps each until the service has taken it. Their ids make a repeat harmless.
+ * It holds 16 MB in memory; past that, new ones are dropped and logged.
+ */
+export class Outbox {
+  readonly #client: Client;
+  readonly #queue: string[] = [];
+  #bytes = 0;
+  #flushing: Promise<void> | undefined;
+  #retry: NodeJS.Timeout | undefined;
+
+  constructor(client: Client) {
+    this.#client = client;
+  }
+
+  add(settlement: object): void {
+    const item = JSON.stringify(settlement);
+    const bytes = Buffer.byteLength(item);
+    if (this.#bytes + bytes > MAX_BYTES) {
+      complain("The queue of unreported spend is full. Further calls go uncounted until the service is back.");
+      return;
+    }
+    this.#queue.push(item);
+    this.#bytes += bytes;
+    if (!this.#retry) void this.flush();
+  }
+
+  /** Resolves when the queue is empty, or the service has failed once. */
+  flush(): Promise<void> {
+    clearTimeout(this.#retry);
+    this.#retry = undefined;
+    if (this.#queue.length > 0) this.#flushing ??= this.#drain();
+    return this.#flushing ?? Promise.resolve();
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#queue.length > 0) {
+      const batch = this.#nextBatch();
+      if (!(await this.#deliver(batch))) {
+        this.#retry = setTimeout(() => void this.flush(), RETRY_MS).unref();
+        break;
+      }
+      for (const item of this.#queue.splice(0, batch.length)) this.#bytes -= Buffer.byteLength(item);
+    }
+    this.#flushing = undefined;
+  }
+
+  #nextBatch(): string[] {
+    let bytes = 0;
+    return this.#queue.slice(0, BATCH_ITEMS).filter((item, i) => (bytes += Buffer.byteLength(item)) <= BATCH_BYTES || i === 0);
+  }
+
+  async #deliver(batch: string[]): Promise<boolean> {
+    // This goes past the breaker, so that the queue finds out when the service is back, and no visitor has to.
+    const reply = await this.#client.attempt("settle", `[${batch.join(",")}]`);
+    if (!reply || RETRIED_STATUSES.has(reply.status)) return false;
+    if (reply.problem === undefined || batch.length === 1) return true;
+    // One bad item fails its whole batch. Halving finds it, and saves the rest.
+    const half = batch.length >> 1;
+    return (await this.#deliver(batch.slice(0, half))) && this.#deliver(batch.slice(half));
+  }
+}
+
+const outboxes = () => shared("outboxes", () => new Map<Client, Outbox>());
+
+export function outboxOf(client: Client): Outbox {
+  const outbox = outboxes().get(client) ?? new Outbox(client);
+  outboxes().set(client, outbox);
+  return outbox;
+}
+
+export async function flushOutboxes(): Promise<void> {
+  const reachable = [...outboxes()].filter(([client]) => !client.tripped);
+  await Promise.all(reachable.map(([, outbox]) => outbox.flush()));
+}

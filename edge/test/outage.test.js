@@ -1,0 +1,60 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { faults } from "./support/faults.js";
+import { eventually } from "./support/process.js";
+import { siteConfig, startStack } from "./support/stack.js";
+import { CRAWLER, PEOPLE, PERSON, visit } from "./support/visitors.js";
+
+const { cupo, provider, link, site } = await startStack(siteConfig(), { CUPO_TIMEOUT_MS: "1000", CUPO_TRICKLE_PER_HOUR: "3" });
+const get = (path, userAgent) => visit(site.url + path, userAgent);
+const totalsAgree = () => eventually(async () => assert.equal((await cupo.spent("weather")).total, provider.calls.length));
+
+let pages = 0;
+async function peopleGetPages() {
+  for (const userAgent of [...PEOPLE, ...PEOPLE]) {
+    const page = await get(`/town/person${pages++}`, userAgent);
+    assert.equal(page.status, 200);
+    assert.match(page.text, /<h1>reading \d+<\/h1>/);
+  }
+}
+
+async function statuses(count, request) {
+  const all = [];
+  while (all.length < count) all.push((await request()).status);
+  return all;
+}
+
+test("with the service stopped, people get pages, and crawlers and jobs a trickle", async () => {
+  assert.equal((await get("/", "kube-probe/1.33")).status, 200);
+  await cupo.stop();
+  await peopleGetPages();
+  assert.deepEqual(await statuses(5, () => get(`/town/crawled${pages++}`, CRAWLER)), [200, 200, 200, 503, 503]);
+  assert.deepEqual(await statuses(5, () => get("/api/job", PERSON)), [200, 200, 200, 429, 429]);
+  assert.equal((await get("/robots.txt", CRAWLER)).status, 200);
+  assert.equal((await get("/", "kube-probe/1.33")).status, 200, "a health check must outlive Cupo");
+  assert.match(site.output, /\[cupo\] The service is unreachable/);
+
+  await cupo.start();
+  await totalsAgree();
+  assert.equal((await cupo.report()).providers.weather.by_job.map.spent, 3);
+  await eventually(async () => (await get(`/town/crawled${pages++}`, CRAWLER)).status === 200);
+});
+
+test("with the service frozen, requests that it reads late are not charged twice", async () => {
+  cupo.signal("SIGSTOP");
+  await peopleGetPages();
+  cupo.signal("SIGCONT");
+  await totalsAgree();
+});
+
+for (const [name, fault] of Object.entries(faults)) {
+  test(`when the service ${name}, people get pages and the totals agree afterwards`, async () => {
+    await eventually(async () => (await get(`/town/crawled${pages++}`, CRAWLER)).status === 200);
+    link.seen.length = 0;
+    link.fault = fault;
+    await peopleGetPages();
+    assert.ok(link.seen.filter(({ url }) => url === "/allow").length <= 3, "the breaker must stop the waiting");
+    link.fault = undefined;
+    await totalsAgree();
+  });
+}

@@ -1,0 +1,12 @@
+import { Beacon } from "@cupo/edge/react";
+
+export default function Layout({ children }) {
+  return (
+    <html lang="en">
+      <body>
+        {children}
+        <Beacon />
+      </body>
+    </html>
+  );
+}
