@@ -43,6 +43,7 @@ func TestPeople(t *testing.T) {
 		"an app that nobody has listed":         android("K; wv") + " CornerShop/4.2 (store search)",
 		"a browser that nobody has listed":      windows + " Lantern/2.0",
 		"a Linux browser that says it is one":   linux + " LanternBrowser/2.0",
+		"an edition of Opera on Linux":          linux + " OPR/150.0.0.0 (Edition nightly)",
 		"an at sign before a version":           android("K") + " (Ecosia android@171.0.0.0)",
 		"Internet Explorer with toolbars":       "Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; Trident/4.0; AcmeBar 2; .NET CLR 9.9.1)",
 		"a feature phone":                       "Acme310/1.0 Profile/MIDP-2.1 Configuration/CLDC-1.1",

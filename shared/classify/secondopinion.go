@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	maxQuestionBytes = 48
+	maxQuestionBytes = 32
 	cachedQuestions  = 4096
 )
 
