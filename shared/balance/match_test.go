@@ -1,0 +1,67 @@
+package balance_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/balance"
+)
+
+func TestMatch(t *testing.T) {
+	const unsure = -1
+	midnight := now.Truncate(balance.Day)
+	minute := balance.Window{Start: in(-30), End: in(30), Max: 600}
+	day := balance.Window{Start: midnight, End: midnight.Add(balance.Day), Max: 7000}
+	month := balance.Window{Start: midnight.AddDate(0, 0, -19), End: midnight.AddDate(0, 0, 12), Max: 10000}
+	endingMonth := balance.Window{Start: day.End.AddDate(0, -1, 0), End: day.End, Max: 10000}
+	newDay := balance.Window{Start: in(-1), End: in(86399), Max: 7000}
+	type windows = []balance.Window
+	all := windows{minute, day, month}
+
+	for name, c := range map[string]struct {
+		quota   balance.Quota
+		windows windows
+		want    int
+	}{
+		"a named day with a limit above ours":     {quota(10000, 5, balance.Day, never, ""), all, 1},
+		"a month of 31 days":                      {quota(none, 5, balance.Month, never, ""), all, 2},
+		"a named window that we lack":             {quota(10000, 0, time.Hour, never, ""), all, unsure},
+		"an equal limit":                          {quota(10000, 5, 0, never, ""), all, 2},
+		"an equal limit in another time zone":     {quota(7000, 5, 0, in(9000), ""), all, 1},
+		"an equal limit that resets too soon":     {quota(10000, 0, 0, in(30), ""), windows{month}, unsure},
+		"an equal limit that resets too late":     {quota(600, 0, 0, in(9000), ""), all, unsure},
+		"another limit and nothing else":          {quota(60, 0, 0, never, ""), windows{month}, unsure},
+		"the minute's reset":                      {quota(none, 0, 0, in(31), ""), all, 0},
+		"the month's reset":                       {quota(20000, 0, 0, month.End, ""), all, 2},
+		"zero this minute, with only a month":     {quota(none, 0, 0, in(30), ""), windows{month}, unsure},
+		"midnight on the month's last day":        {quota(500, 0, 0, day.End, ""), windows{endingMonth}, unsure},
+		"the same, with an equal limit":           {quota(10000, 0, 0, day.End, ""), windows{endingMonth}, 0},
+		"a reset in the past":                     {quota(7000, 0, balance.Day, midnight, ""), all, unsure},
+		"yesterday's figure, just after midnight": {quota(7000, 0, balance.Day, in(1), ""), windows{newDay}, unsure},
+		"the same, with no reset":                 {quota(7000, 0, balance.Day, never, ""), windows{newDay}, unsure},
+		"today's figure, just after midnight":     {quota(7000, 6999, balance.Day, newDay.End, ""), windows{newDay}, 0},
+		"a bare figure of the month's size":       {quota(none, 3800, 0, never, ""), windows{month}, 0},
+		"a bare figure of a minute's size":        {quota(none, 599, 0, never, ""), windows{month}, unsure},
+		"a bare zero, with only a minute":         {quota(none, 0, 0, never, ""), windows{minute}, 0},
+		"a bare figure, with several limits":      {quota(none, 3800, 0, never, ""), all, unsure},
+	} {
+		got, ok := c.quota.Match(c.windows, now)
+		if !ok {
+			got = unsure
+		}
+		if got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestCounts(t *testing.T) {
+	for units, want := range map[[2]string]bool{
+		{"", "plates"}: true, {"requests", "calls"}: true, {"tokens", "Token"}: true, {"content-bytes", "bytes"}: true,
+		{"requests", "tokens"}: false, {"tokens", "calls"}: false,
+	} {
+		if got := (balance.Quota{Unit: units[0]}).Counts(units[1]); got != want {
+			t.Errorf("%q: got %v", units, got)
+		}
+	}
+}
