@@ -1,0 +1,90 @@
+package notify
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/balance"
+)
+
+const maxReply = 64 << 10
+
+// A redirect would take the message, and its signature, where nobody sent it.
+var httpClient = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+type request struct {
+	method, url string
+	header      http.Header
+	body        []byte
+	heedOK      bool // a 200 whose body says "ok": false is a failure
+}
+
+// reply has the fields in which Telegram, Discord and ntfy explain a failure.
+type reply struct {
+	OK          bool        `json:"ok"`
+	Description string      `json:"description"`
+	Message     string      `json:"message"`
+	Error       string      `json:"error"`
+	RetryAfter  json.Number `json:"retry_after"`
+	Parameters  struct {
+		RetryAfter json.Number `json:"retry_after"`
+	} `json:"parameters"`
+}
+
+func (r request) send(ctx context.Context, now time.Time) *Error {
+	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.body))
+	if err != nil {
+		return &Error{Permanent: true, text: "url: is not a valid address"}
+	}
+	maps.Copy(req.Header, r.header)
+	req.Header.Set("User-Agent", "Cupo")
+	res, err := httpClient.Do(req)
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	if err != nil {
+		return &Error{text: err.Error()}
+	}
+	defer res.Body.Close()
+
+	// The status decides. The body, if it can be read at all, adds detail.
+	body, _ := io.ReadAll(io.LimitReader(res.Body, maxReply))
+	said := reply{OK: true}
+	if json.Unmarshal(body, &said) != nil && !bytes.ContainsAny(body, "<{") {
+		said.Message = string(body)
+	}
+	if res.StatusCode/100 == 2 && (said.OK || !r.heedOK) {
+		return nil
+	}
+	return failure(res, said, now)
+}
+
+func failure(res *http.Response, said reply, now time.Time) *Error {
+	fault := &Error{}
+	detail := cmp.Or(said.Description, said.Message, said.Error)
+	switch status := res.StatusCode; {
+	case status/100 == 3:
+		fault.Permanent, detail = true, "redirects are not followed; set url to the final address"
+	case status/100 == 4:
+		fault.Permanent = status != http.StatusRequestTimeout && status != http.StatusTooEarly && status != http.StatusTooManyRequests
+	}
+	fault.text = strings.TrimSuffix(fmt.Sprintf("answered %d: %s", res.StatusCode, detail), ": ")
+
+	wait := cmp.Or(res.Header.Get("Retry-After"), said.RetryAfter.String(), said.Parameters.RetryAfter.String())
+	if until, ok := balance.RetryAfter(wait, now); ok {
+		fault.RetryAfter = until.Sub(now)
+	}
+	return fault
+}
