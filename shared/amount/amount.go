@@ -18,8 +18,9 @@ const (
 	Unit Amount = 1000
 	// Max is the largest amount that can be read: a million million units.
 	Max = 1e12 * Unit
-	// ceiling leaves room to add a few saturated sums without overflow.
-	ceiling Amount = math.MaxInt64 >> 4
+	// ceiling is where sums stop growing. Up to it, a float64 is exact, and so
+	// are JavaScript and Lua.
+	ceiling Amount = 1 << 52
 )
 
 // ErrRange reports a number that is not finite or lies beyond Max.

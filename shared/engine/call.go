@@ -89,6 +89,12 @@ func (c *Call) attribute(l *ledger.Ledger, now time.Time) (policy.Spender, wire.
 		return c.spender, c.basis, nil
 	}
 	visit := c.page.cause(l, now)
+	if visit != nil && visit.rendered && c.page.family != nil && c.page.family.FreshFor > 0 {
+		if _, fresh := c.page.lastRender(l, now); !fresh {
+			// That visit's render is over. This one's visit has not arrived.
+			visit = nil
+		}
+	}
 	if visit == nil || c.basis != wire.Assumed {
 		return c.spender, c.basis, visit
 	}

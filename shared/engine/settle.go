@@ -46,8 +46,9 @@ func (e *Engine) PrepareSettle(request *wire.Settle, now time.Time) (Settlement,
 }
 
 // Settle corrects a grant to what the call really cost, or records a call that
-// had none. It never refuses, because the call has been made.
-func (e *Engine) Settle(l *ledger.Ledger, s *Settlement, now time.Time) wire.SettleReply {
+// had none. It never refuses, because the call has been made. It reports whether
+// the id was known.
+func (e *Engine) Settle(l *ledger.Ledger, s *Settlement, now time.Time) bool {
 	g, matched := readGrant(l, s.id, now)
 	switch {
 	case matched && s.priced && s.cost != g.cost:
@@ -64,7 +65,7 @@ func (e *Engine) Settle(l *ledger.Ledger, s *Settlement, now time.Time) wire.Set
 		g.at = s.at
 	}
 	e.heed(l, s.provider, &s.reading, g.at, now)
-	return wire.SettleReply{Cost: g.cost, Matched: matched}
+	return matched
 }
 
 func (e *Engine) correct(l *ledger.Ledger, s *Settlement, g *grant, now time.Time) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/cupo-dev/cupo/shared/amount"
 	"github.com/cupo-dev/cupo/shared/classify"
+	"github.com/cupo-dev/cupo/shared/forecast"
 	"github.com/cupo-dev/cupo/shared/ledger"
 	"github.com/cupo-dev/cupo/shared/policy"
 	"github.com/cupo-dev/cupo/shared/window"
@@ -47,6 +48,14 @@ type Gauge struct {
 
 // Remaining is what is left of Max.
 func (g *Gauge) Remaining() amount.Amount { return max(0, g.Max-g.Used) }
+
+// Project carries the gauge's use forward to the end of its window.
+func (g *Gauge) Project(model *forecast.Model) forecast.Projection {
+	return model.Project(forecast.Limit{
+		Start: g.Window.Start, End: g.Window.End, Location: g.Window.Start.Location(),
+		Used: g.Used.Float(), Max: g.Max.Float(),
+	})
+}
 
 // Standing reads every limit and budget.
 func (e *Engine) Standing(l *ledger.Ledger, now time.Time) *Standing {

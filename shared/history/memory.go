@@ -1,7 +1,6 @@
 package history
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 	"time"
@@ -23,12 +22,7 @@ func (m *Memory) Save(cells []ledger.Cell) {
 			continue
 		}
 		kept := m.cells[cell.Kind]
-		i, found := slices.BinarySearchFunc(kept, cell, func(a, b ledger.Cell) int {
-			if a.At != b.At {
-				return cmp.Compare(a.At, b.At)
-			}
-			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Writer, b.Writer))
-		})
+		i, found := slices.BinarySearchFunc(kept, cell, func(a, b ledger.Cell) int { return a.Compare(b.Address) })
 		if !found {
 			m.cells[cell.Kind] = slices.Insert(kept, i, cell)
 		} else if cell.Version > kept[i].Version {

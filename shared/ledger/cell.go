@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -24,6 +25,14 @@ type Address struct {
 	// Writer is the only process that changes the cell. Records, which any node
 	// may replace, have none.
 	Writer string
+}
+
+// Compare orders addresses by kind, then time.
+func (a Address) Compare(b Address) int {
+	if order := cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.At, b.At)); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Writer, b.Writer))
 }
 
 // Kind says what a cell holds. The numbers are stored, so they never change.

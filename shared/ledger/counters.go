@@ -106,7 +106,7 @@ func (c *count) written() bool {
 			return true
 		}
 	}
-	return c.own.total != 0
+	return c.own.version > 0 || c.changed
 }
 
 func (l *Ledger) drainCount(c *count) Cell {

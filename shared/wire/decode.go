@@ -21,7 +21,7 @@ func Decode[T any](body []byte, request *T) error {
 	if !bytes.HasPrefix(body, []byte("{")) {
 		return Invalid("", "the body must be a JSON object")
 	}
-	if tooDeep(body) {
+	if TooDeep(body) {
 		return errTooDeep
 	}
 	rest, err := json.Parse(body, request, json.DisallowUnknownFields)
@@ -38,7 +38,7 @@ func DecodeBatch[T any](body []byte) (requests []T, isArray bool, err error) {
 		requests = make([]T, 1)
 		return requests, false, Decode(body, &requests[0])
 	}
-	if tooDeep(body) {
+	if TooDeep(body) {
 		return nil, true, errTooDeep
 	}
 	var items []json.RawMessage
@@ -59,9 +59,9 @@ func DecodeBatch[T any](body []byte) (requests []T, isArray bool, err error) {
 
 var errTooDeep = Invalid("", "the body is not valid JSON, or is nested more than 10,000 deep")
 
-// tooDeep guards the fast decoder, which recurses without limit, with the
+// TooDeep guards the fast decoder, which recurses without limit, with the
 // standard library's, which stops at 10,000 levels.
-func tooDeep(body []byte) bool {
+func TooDeep(body []byte) bool {
 	const safeDepth = 10_000
 	return len(body) > safeDepth &&
 		bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) > safeDepth &&

@@ -34,12 +34,11 @@ type AllowReply struct {
 	Refusal
 }
 
-// SettleReply answers Settle.
+// SettleReply answers one Settle or an array of them.
 type SettleReply struct {
-	// Cost is what the call now stands charged at.
-	Cost amount.Amount `json:"cost"`
-	// Matched tells whether the id was known.
-	Matched  bool `json:"matched"`
+	// Settled is how many were taken, and Matched how many of those had a known id.
+	Settled  int  `json:"settled"`
+	Matched  int  `json:"matched"`
 	Degraded bool `json:"degraded"`
 }
 

@@ -39,6 +39,11 @@ func (e *FieldError) Error() string {
 	return e.Field + ": " + e.Problem
 }
 
+// AsProblem returns the body of the 400 that reports the error.
+func (e *FieldError) AsProblem() Problem {
+	return Problem{Title: "Bad Request", Status: 400, Detail: e.Error(), Field: e.Field}
+}
+
 // Invalid makes a FieldError.
 func Invalid(field, format string, args ...any) error {
 	return &FieldError{Field: field, Problem: fmt.Sprintf(format, args...)}

@@ -1,0 +1,108 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"sync"
+
+	"github.com/labstack/echo/v4"
+	"github.com/segmentio/encoding/json"
+
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func release(buffer *bytes.Buffer) {
+	if buffer.Cap() <= wire.MaxBody {
+		buffer.Reset()
+		buffers.Put(buffer)
+	}
+}
+
+// readBody hands a body of at most so many bytes to decode, whatever its Content-Type.
+func readBody(c echo.Context, most int64, decode func(body []byte) error) error {
+	request := c.Request()
+	if request.ContentLength > most {
+		return tooLarge(c, most)
+	}
+	body := request.Body
+	if request.ContentLength < 0 {
+		body = io.NopCloser(io.LimitReader(body, most+1))
+	}
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer release(buffer)
+	switch size, err := buffer.ReadFrom(body); {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return echo.NewHTTPError(http.StatusRequestTimeout, "the body took too long to arrive")
+	case err != nil:
+		return wire.Invalid("", "the body was cut short")
+	case size > most:
+		return tooLarge(c, most)
+	}
+	return decode(buffer.Bytes())
+}
+
+func tooLarge(c echo.Context, most int64) error {
+	c.Response().Header().Set(echo.HeaderConnection, "close")
+	return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body must be at most %d KB", most>>10))
+}
+
+func readOne[Request any](c echo.Context, most int64, request *Request) error {
+	return readBody(c, most, func(body []byte) error { return wire.Decode(body, request) })
+}
+
+func readBatch[Request any](c echo.Context) (requests []Request, isArray bool, err error) {
+	err = readBody(c, wire.MaxBatchBody, func(body []byte) error {
+		requests, isArray, err = wire.DecodeBatch[Request](body)
+		return err
+	})
+	return requests, isArray, err
+}
+
+var (
+	jsonType    = []string{echo.MIMEApplicationJSON}
+	problemType = []string{"application/problem+json"}
+)
+
+func writeJSON(c echo.Context, status int, reply any) error { return write(c, status, jsonType, reply) }
+
+func write(c echo.Context, status int, contentType []string, reply any) error {
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer release(buffer)
+	body, err := json.Append(buffer.AvailableBuffer(), reply, json.EscapeHTML|json.TrustRawMessage|json.SortMapKeys)
+	if err != nil {
+		return err
+	}
+	response := c.Response()
+	response.Header()[echo.HeaderContentType] = contentType
+	response.WriteHeader(status)
+	_, err = response.Write(append(body, '\n'))
+	return err
+}
+
+// writeProblem is the one place where an error becomes a status. What the caller
+// cannot mend goes to the log, not to the caller.
+func (a *API) writeProblem(err error, c echo.Context) {
+	if c.Response().Committed {
+		return
+	}
+	problem := wire.Problem{Status: http.StatusInternalServerError, Detail: "the service failed; its log says why"}
+	fault, isFault := errors.AsType[*wire.FieldError](err)
+	if isFault {
+		problem = fault.AsProblem()
+	}
+	if refusal, ok := errors.AsType[*echo.HTTPError](err); ok {
+		if problem.Status = refusal.Code; !isFault {
+			problem.Detail = fmt.Sprint(refusal.Message)
+		}
+	} else if !isFault {
+		a.log.Error("a request failed", "route", c.Path(), "error", err)
+	}
+	problem.Title = http.StatusText(problem.Status)
+	_ = write(c, problem.Status, problemType, &problem) // the caller has gone
+}

@@ -1,0 +1,107 @@
+package api
+
+import (
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"github.com/cupo-dev/cupo/ingest/internal/auth"
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/engine"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// An exchange is the memory that one /allow needs, reused from request to request.
+type exchange struct {
+	request  wire.Allow
+	decision engine.Decision
+}
+
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
+func (a *API) allow(c echo.Context, holder *auth.Holder) error {
+	x := exchanges.Get().(*exchange)
+	defer exchanges.Put(x)
+	x.request = wire.Allow{}
+	if err := readOne(c, wire.MaxBody, &x.request); err != nil {
+		return err
+	}
+	if err := signFor(holder, &x.request.Call); err != nil {
+		return err
+	}
+	if err := a.guard.Allow(&x.request, &x.decision); err != nil {
+		return err
+	}
+
+	header, status := c.Response().Header(), http.StatusOK
+	setRateLimit(header, x.decision.Quotas, a.guard.Now())
+	if !x.decision.Allowed {
+		status = http.StatusTooManyRequests
+		header.Set(echo.HeaderRetryAfter, strconv.FormatInt(x.decision.RetryAfter, 10))
+	}
+	return writeJSON(c, status, &x.decision.AllowReply)
+}
+
+// setRateLimit writes the headers of the IETF draft, as of its version 11.
+func setRateLimit(header http.Header, quotas []engine.Quota, now time.Time) {
+	var buffer [256]byte
+	first := &quotas[0]
+	text := appendQuota(buffer[:0], first.Name, ";r=", first.Remaining, ";t=", max(0, first.Window.End.Unix()-now.Unix()))
+	split := len(text)
+	for i := range quotas {
+		if i > 0 {
+			text = append(text, ", "...)
+		}
+		q := &quotas[i]
+		text = appendQuota(text, q.Name, ";q=", q.Max, ";w=", q.Window.End.Unix()-q.Window.Start.Unix())
+	}
+	both := string(text)
+	values := []string{both[:split], both[split:]}
+	header["Ratelimit"], header["Ratelimit-Policy"] = values[:1:1], values[1:]
+}
+
+func appendQuota(b []byte, name, unitsKey string, units amount.Amount, secondsKey string, seconds int64) []byte {
+	b = append(b, '"')
+	for _, char := range []byte(name) {
+		// A structured header holds only ASCII. Names have no quotes or backslashes.
+		b = append(b, min(char, '~'))
+	}
+	b = strconv.AppendInt(append(append(b, '"'), unitsKey...), int64(units/amount.Unit), 10)
+	return strconv.AppendInt(append(b, secondsKey...), seconds, 10)
+}
+
+func (a *API) settle(c echo.Context, holder *auth.Holder) error {
+	requests, _, err := readBatch[wire.Settle](c)
+	if err != nil {
+		return err
+	}
+	for i := range requests {
+		if err := signFor(holder, &requests[i].Call); err != nil {
+			return err
+		}
+	}
+	reply, err := a.guard.Settle(requests)
+	if err != nil {
+		return err
+	}
+	return writeJSON(c, http.StatusOK, &reply)
+}
+
+func (a *API) visit(c echo.Context, _ *auth.Holder) error {
+	requests, isArray, err := readBatch[wire.Visit](c)
+	if err != nil {
+		return err
+	}
+	replies, err := a.guard.Visit(requests)
+	switch {
+	case err != nil:
+		return err
+	case isArray:
+		return writeJSON(c, http.StatusOK, replies)
+	default:
+		return writeJSON(c, http.StatusOK, &replies[0])
+	}
+}

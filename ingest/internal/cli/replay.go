@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/cupo-dev/cupo/ingest/internal/replay"
+	"github.com/cupo-dev/cupo/ingest/internal/view"
+)
+
+type replayCommand struct {
+	File string `arg:"" optional:"" default:"-" help:"An Apache, nginx or Caddy log, or JSON Lines events; plain or gzipped. Standard input by default."`
+	appearance
+	Trace bool `help:"Print each reply and each alert as a line of JSON, in place of the report."`
+}
+
+// appearance is the flags of the commands that print a report.
+type appearance struct {
+	Format   string `enum:"text,json,csv,html" default:"text" help:"text, json, csv or html."`
+	Language string `name:"lang" enum:"en,es," default:"" help:"en or es. By default, the config's language."`
+}
+
+func (c replayCommand) Run(s *session) error {
+	config, err := s.config()
+	if err != nil {
+		return err
+	}
+	source, err := s.open(c.File)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+
+	var trace io.Writer
+	if c.Trace {
+		trace = s.stdout
+	}
+	progress, finish := s.progress(source)
+	report, err := replay.Run(progress, config, trace)
+	finish()
+	if err != nil {
+		return fmt.Errorf("cannot replay %s: %w", describeSource(c.File), err)
+	}
+
+	if c.Language == "" {
+		c.Language = config.Language
+	}
+	// The table and the page say this themselves.
+	if summary := report.Replay; summary.BadLines > 0 && (c.Trace || c.Format != "text") {
+		fmt.Fprintf(s.stderr, "Skipped %d bad of %d lines:\n", summary.BadLines, summary.Lines)
+		for _, example := range summary.Examples {
+			fmt.Fprintln(s.stderr, " ", example)
+		}
+	}
+	if c.Trace {
+		return nil
+	}
+	return view.Write(s.stdout, report, c.Format, c.Language)
+}
+
+// open opens a file, or standard input for "-".
+func (s *session) open(path string) (io.ReadCloser, error) {
+	if path != "-" {
+		return os.Open(path)
+	}
+	if file, ok := s.stdin.(*os.File); ok {
+		return file, nil
+	}
+	return io.NopCloser(s.stdin), nil
+}
+
+func describeSource(path string) string {
+	if path == "-" {
+		return "standard input"
+	}
+	return path
+}
+
+// progress draws a bar as the source is read, if standard error is a terminal.
+func (s *session) progress(source io.Reader) (watched io.Reader, finish func()) {
+	terminal, ok := s.stderr.(*os.File)
+	if !ok || !term.IsTerminal(int(terminal.Fd())) {
+		return source, func() {}
+	}
+	size := int64(-1)
+	if file, ok := source.(*os.File); ok {
+		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			size = info.Size()
+		}
+	}
+	bar := progressbar.NewOptions64(size,
+		progressbar.OptionSetWriter(terminal),
+		progressbar.OptionSetDescription("Replaying"),
+		progressbar.OptionShowBytes(true),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish(),
+	)
+	return new(progressbar.NewReader(source, bar)), func() { _ = bar.Finish() }
+}

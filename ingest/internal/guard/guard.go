@@ -1,0 +1,176 @@
+// Package guard joins an engine to a store and a clock. Its methods are Cupo's
+// operations, as both the HTTP API and replay call them.
+package guard
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/cupo-dev/cupo/ingest/internal/store"
+	"github.com/cupo-dev/cupo/shared/engine"
+	"github.com/cupo-dev/cupo/shared/ledger"
+	"github.com/cupo-dev/cupo/shared/report"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// Guard is safe for concurrent use if its store is. Methods that take a request
+// fail only with a *wire.FieldError, and then change nothing.
+type Guard struct {
+	Store store.Store
+	Now   func() time.Time
+	// Reporters each add their part to a report's status. Set them before use.
+	Reporters []func(*report.Status) error
+
+	engine atomic.Pointer[engine.Engine]
+}
+
+// New returns a guard that decides with the given engine.
+func New(e *engine.Engine, s store.Store, now func() time.Time) *Guard {
+	g := &Guard{Store: s, Now: now}
+	g.engine.Store(e)
+	return g
+}
+
+// Engine returns the engine in use.
+func (g *Guard) Engine() *engine.Engine { return g.engine.Load() }
+
+// Adopt switches to a new engine, first giving each limit and budget that has
+// no count yet the spend that the history holds for its window.
+func (g *Guard) Adopt(e *engine.Engine) error {
+	backfill, err := e.PrepareBackfill(g.Store.Archive(), g.Now())
+	if err != nil {
+		return err
+	}
+	g.Store.Do(backfill.Apply)
+	g.engine.Store(e)
+	return nil
+}
+
+// Allow decides a call, overwriting the decision.
+func (g *Guard) Allow(request *wire.Allow, decision *engine.Decision) error {
+	e := g.Engine()
+	call, err := e.PrepareAllow(request)
+	if err != nil {
+		return err
+	}
+	degraded := g.Store.Do(func(l *ledger.Ledger) { e.Allow(l, &call, g.Now(), decision) })
+	decision.Degraded = degraded
+	return nil
+}
+
+// Settle takes reports of calls, all or none.
+func (g *Guard) Settle(requests []wire.Settle) (wire.SettleReply, error) {
+	e, now := g.Engine(), g.Now()
+	settlements, err := prepareAll(requests, func(request *wire.Settle) (engine.Settlement, error) {
+		return e.PrepareSettle(request, now)
+	})
+	if err != nil {
+		return wire.SettleReply{}, err
+	}
+	var matched int
+	degraded := g.Store.Do(func(l *ledger.Ledger) {
+		now := g.Now()
+		matched = 0
+		for i := range settlements {
+			if e.Settle(l, &settlements[i], now) {
+				matched++
+			}
+		}
+	})
+	return wire.SettleReply{Settled: len(requests), Matched: matched, Degraded: degraded}, nil
+}
+
+// Visit takes requests for pages, all or none, and answers them in order.
+func (g *Guard) Visit(requests []wire.Visit) ([]wire.VisitReply, error) {
+	e := g.Engine()
+	visits, err := prepareAll(requests, e.PrepareVisit)
+	if err != nil {
+		return nil, err
+	}
+	replies := make([]wire.VisitReply, len(visits))
+	degraded := g.Store.Do(func(l *ledger.Ledger) {
+		now := g.Now()
+		for i := range visits {
+			replies[i] = e.Visit(l, &visits[i], now).VisitReply
+		}
+	})
+	for i := range replies {
+		replies[i].Degraded = degraded
+	}
+	return replies, nil
+}
+
+func prepareAll[Request, Prepared any](requests []Request, prepare func(*Request) (Prepared, error)) ([]Prepared, error) {
+	prepared := make([]Prepared, len(requests))
+	for i := range requests {
+		var err error
+		if prepared[i], err = prepare(&requests[i]); err != nil {
+			if len(requests) > 1 {
+				err = wire.InItem(i, err)
+			}
+			return nil, err
+		}
+	}
+	return prepared, nil
+}
+
+// Beacon counts a view by the browser with that user agent.
+func (g *Guard) Beacon(request *wire.Beacon, userAgent string) error {
+	e := g.Engine()
+	view, err := e.PrepareVisit(&wire.Visit{Path: request.Path, UserAgent: userAgent, IP: request.IP})
+	if err == nil {
+		g.Store.Do(func(l *ledger.Ledger) { e.Beacon(l, &view, g.Now()) })
+	}
+	return err
+}
+
+// Adjust sets a balance or tops a limit up.
+func (g *Guard) Adjust(request *wire.Adjust) (reply wire.AdjustReply, err error) {
+	e := g.Engine()
+	adjustment, err := e.PrepareAdjust(request)
+	if err != nil {
+		return reply, err
+	}
+	degraded := g.Store.Do(func(l *ledger.Ledger) { reply = e.Adjust(l, &adjustment, g.Now()) })
+	reply.Degraded = degraded
+	return reply, nil
+}
+
+// SetPaused pauses or resumes a consumer.
+func (g *Guard) SetPaused(request *wire.Pause, paused bool) (reply wire.PauseReply, err error) {
+	e := g.Engine()
+	pause, err := e.PreparePause(request)
+	if err != nil {
+		return reply, err
+	}
+	degraded := g.Store.Do(func(l *ledger.Ledger) { reply = e.SetPaused(l, pause, paused, g.Now()) })
+	reply.Degraded = degraded
+	return reply, nil
+}
+
+// Standing reads every open window.
+func (g *Guard) Standing() (standing *engine.Standing) {
+	e := g.Engine()
+	g.Store.Do(func(l *ledger.Ledger) { standing = e.Standing(l, g.Now()) })
+	return standing
+}
+
+// Status gathers what the store and the Reporters say of themselves.
+func (g *Guard) Status() (report.Status, error) {
+	status := report.Status{Store: g.Store.Health(), Triggers: []report.Trigger{}, Alerts: []report.Alert{}}
+	for _, add := range g.Reporters {
+		if err := add(&status); err != nil {
+			return status, err
+		}
+	}
+	return status, nil
+}
+
+// Report builds the report for a period.
+func (g *Guard) Report(period report.Period) (*report.Report, error) {
+	status, err := g.Status()
+	if err != nil {
+		return nil, err
+	}
+	return report.Build(report.Input{Standing: g.Standing(), Archive: g.Store.Archive(), Period: period, Status: status})
+}

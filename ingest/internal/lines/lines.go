@@ -1,0 +1,55 @@
+// Package lines reads text a line at a time in bounded memory.
+package lines
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// MaxLength is the longest line that is returned whole.
+	MaxLength = 256 << 10
+	// hopeless is the length at which a line shows that the input is not text.
+	hopeless = 16 << 20
+)
+
+// Reader reads lines. Unlike bufio.Scanner, it goes on after one that is too long.
+type Reader struct {
+	in *bufio.Reader
+	// Number is the last line's, counted from one.
+	Number int64
+}
+
+// NewReader reads UTF-8, or whatever a byte order mark says.
+func NewReader(r io.Reader) *Reader {
+	return &Reader{in: bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxLength)}
+}
+
+// Next returns a line without the space around it, valid until the next call, and
+// whether it was cut at MaxLength. At the end, the error is io.EOF.
+func (r *Reader) Next() (line []byte, cut bool, err error) {
+	line, err = r.in.ReadSlice('\n')
+	r.Number++
+	if cut = errors.Is(err, bufio.ErrBufferFull); cut {
+		line = bytes.Clone(line)
+		for length := 0; errors.Is(err, bufio.ErrBufferFull); length += MaxLength {
+			if length > hopeless {
+				return nil, true, fmt.Errorf("line %d is over 16 MB long, so this is not a text file", r.Number)
+			}
+			_, err = r.in.ReadSlice('\n')
+		}
+	}
+	if errors.Is(err, io.EOF) && len(line) > 0 {
+		err = nil
+	}
+	return bytes.TrimSpace(line), cut, err
+}
+
+// Waiting reports whether the next line has yet to be read from the source.
+func (r *Reader) Waiting() bool { return r.in.Buffered() == 0 }

@@ -1,0 +1,163 @@
+// Package service assembles the running service: store, engine, API, and the
+// work that goes on in the background.
+package service
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cupo-dev/cupo/ingest/internal/api"
+	"github.com/cupo-dev/cupo/ingest/internal/auth"
+	"github.com/cupo-dev/cupo/ingest/internal/config"
+	"github.com/cupo-dev/cupo/ingest/internal/flood"
+	"github.com/cupo-dev/cupo/ingest/internal/guard"
+	"github.com/cupo-dev/cupo/ingest/internal/store"
+	"github.com/cupo-dev/cupo/ingest/internal/verify"
+	"github.com/cupo-dev/cupo/shared/engine"
+	"github.com/cupo-dev/cupo/shared/history"
+	"github.com/cupo-dev/cupo/shared/ledger"
+	"github.com/cupo-dev/cupo/shared/window"
+)
+
+// Service is one node.
+type Service struct {
+	// Keyring holds the tokens that the service started with.
+	Keyring *auth.Keyring
+
+	log      *slog.Logger
+	config   atomic.Pointer[config.Config]
+	store    store.Live
+	guard    *guard.Guard
+	api      *api.API
+	verifier *verify.Verifier
+	// tasks each run from Serve until their context ends, which is after the last
+	// request and before the store closes.
+	tasks []func(context.Context)
+}
+
+// Open takes the data folder and gets ready to serve.
+func Open(c *config.Config, log *slog.Logger) (*Service, error) {
+	s := &Service{log: log}
+	s.config.Store(c)
+	limiter, err := s.openStore(c)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.assemble(c, limiter); err != nil {
+		return nil, errors.Join(err, s.store.Close())
+	}
+	return s, nil
+}
+
+func (s *Service) assemble(c *config.Config, limiter flood.Limiter) (err error) {
+	if s.Keyring, err = auth.Load(c); err != nil {
+		return err
+	}
+	if c.Verify != nil {
+		options := verify.Options{Ranges: c.Verify.Ranges, Logger: s.log}
+		if c.Verify.Resolver != "" {
+			options.Resolver = verify.ResolverAt(c.Verify.Resolver)
+		}
+		s.verifier = verify.New(options)
+		s.tasks = append(s.tasks, s.verifier.Run)
+	}
+	s.guard = guard.New(s.newEngine(c, s.Keyring), s.store, time.Now)
+	s.api = api.New(s.guard, limiter, s.log)
+	s.api.Configure(c, s.Keyring)
+	if err := s.joinPeers(); err != nil {
+		return err
+	}
+	if err := s.mirrorToKV(c); err != nil {
+		return err
+	}
+	if err := s.watchForAlerts(c); err != nil {
+		return err
+	}
+	return s.guard.Adopt(s.guard.Engine())
+}
+
+func (s *Service) newEngine(c *config.Config, keyring *auth.Keyring) *engine.Engine {
+	options := engine.Options{Secret: keyring.Secret()}
+	if s.verifier != nil {
+		options.Impostor = s.verifier.Impostor
+	}
+	return engine.New(c.Policy, options)
+}
+
+// Guard returns the service's operations, for use without HTTP.
+func (s *Service) Guard() *guard.Guard { return s.guard }
+
+// Handler returns the HTTP API.
+func (s *Service) Handler() http.Handler { return s.api }
+
+// Reload applies a new config. If that fails, the old one stays in force.
+func (s *Service) Reload(c *config.Config) error {
+	old := s.config.Load()
+	if c.Listen != old.Listen || c.DataDir != old.DataDir || c.Store != old.Store ||
+		!reflect.DeepEqual(c.KV, old.KV) || !reflect.DeepEqual(c.Verify, old.Verify) {
+		s.log.Warn("changes to listen, data_dir, [store], [kv] and crawler verification apply at the next start")
+		c.Listen, c.DataDir, c.Store, c.KV, c.Verify = old.Listen, old.DataDir, old.Store, old.KV, old.Verify
+	}
+	keyring, err := auth.Load(c)
+	if err != nil {
+		return err
+	}
+	if err := checkAlertSecrets(c); err != nil {
+		return err
+	}
+	if err := s.guard.Adopt(s.newEngine(c, keyring)); err != nil {
+		return err
+	}
+	s.api.Configure(c, keyring)
+	s.config.Store(c)
+	return nil
+}
+
+// startTasks starts the background work, and returns what stops it.
+func (s *Service) startTasks() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	now := time.Now()
+	s.attend(now, now)
+	running.Go(func() { s.keepAttending(ctx, now) })
+	for _, task := range s.tasks {
+		running.Go(func() { task(ctx) })
+	}
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
+
+// keepAttending records that the node is counting, so that the time when it is
+// not shows as a gap.
+func (s *Service) keepAttending(ctx context.Context, last time.Time) {
+	ticker := time.NewTicker(history.Heartbeat)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
+		now := time.Now()
+		if (now.Round(0).Sub(last.Round(0))).Abs() > 2*history.Heartbeat {
+			// The host slept, or its clock stepped.
+			last = now
+		}
+		s.attend(last, now)
+		last = now
+	}
+}
+
+func (s *Service) attend(from, to time.Time) {
+	s.store.Do(func(l *ledger.Ledger) { l.Attend(window.Window{Start: from.Round(0), End: to.Round(0)}) })
+}
+
+// Close saves what is left and frees the data folder.
+func (s *Service) Close() error { return s.store.Close() }

@@ -1,0 +1,106 @@
+package report
+
+import (
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// Status is the part of a report that does not come from the history: what the
+// stores, the alerts and a replay say of themselves.
+type Status struct {
+	Store    Store     `json:"store"`
+	Triggers []Trigger `json:"triggers"`
+	Alerts   []Alert   `json:"alerts"`
+	// Replay is nil in a report of the running service.
+	Replay *Replay `json:"replay,omitempty"`
+}
+
+// Store is the health of the live store.
+type Store struct {
+	// Kind is embedded, redis or, in a replay, memory.
+	Kind     string `json:"kind"`
+	Degraded bool   `json:"degraded"`
+	// Detail says what is failing.
+	Detail string `json:"detail,omitempty"`
+	// Nodes is how many nodes share the store.
+	Nodes int `json:"nodes"`
+	// KV is nil unless the config has [kv].
+	KV *KV `json:"kv"`
+}
+
+// KV is the health of the copy in Workers KV, and its own guarded quota.
+type KV struct {
+	// State is ok, exhausted or unreachable.
+	State string `json:"state"`
+	// Fault tells the failures apart: quota, throttled, token, namespace, server, timeout or network.
+	Fault       string    `json:"fault,omitempty"`
+	WritesToday int64     `json:"writes_today"`
+	LastWrite   time.Time `json:"last_write,omitzero"`
+	// Quotas has one entry each for writes, reads and lists.
+	Quotas []KVQuota `json:"quotas"`
+}
+
+// KVQuota is today's ration of one kind of KV operation.
+type KVQuota struct {
+	Operation string    `json:"operation"`
+	Max       int64     `json:"max"`
+	Used      int64     `json:"used"`
+	ResetsAt  time.Time `json:"resets_at"`
+}
+
+// Trigger is a postponed decision, and how near it is.
+type Trigger struct {
+	Name     string `json:"name"`
+	Metric   string `json:"metric"`
+	Provider string `json:"provider,omitempty"`
+	// Value is nil while there is nothing to measure.
+	Value *float64 `json:"value"`
+	// One of Above and Below is set.
+	Above *float64 `json:"above,omitempty"`
+	Below *float64 `json:"below,omitempty"`
+	Met   bool     `json:"met"`
+	// Value rests on Days measured days, of the OverDays that the config asks for.
+	Days     int `json:"days"`
+	OverDays int `json:"over_days"`
+}
+
+// Alert is a notice that was raised, and how far its delivery has got.
+type Alert struct {
+	At       time.Time `json:"at"`
+	Kind     string    `json:"kind"`
+	State    string    `json:"state"`
+	Key      string    `json:"key"`
+	Provider string    `json:"provider,omitempty"`
+	Title    string    `json:"title"`
+	Owner    string    `json:"owner"`
+	Action   string    `json:"action"`
+	// Deliveries has one entry for each channel.
+	Deliveries []Delivery `json:"deliveries"`
+}
+
+// Delivery is the state of one notice on one channel.
+type Delivery struct {
+	// Channel is the kind of channel, never its address.
+	Channel string `json:"channel"`
+	// State is pending, sent or failed.
+	State    string `json:"state"`
+	Attempts int    `json:"attempts"`
+	Error    string `json:"error,omitempty"`
+}
+
+// Replay describes the file that was replayed.
+type Replay struct {
+	// Source is "events" or "access log".
+	Source string `json:"source"`
+	Lines  int64  `json:"lines"`
+	// BadLines could not be read. Examples describes the first few.
+	BadLines int64    `json:"bad_lines"`
+	Examples []string `json:"examples"`
+	// Notes are things the reader should know, such as that the config has no pages.
+	Notes []string `json:"notes"`
+	// Unguarded is what each provider and class would have spent with no limits or
+	// budgets at all. Only an access log has it.
+	Unguarded map[string]map[wire.Class]amount.Amount `json:"unguarded,omitempty"`
+}
