@@ -81,7 +81,7 @@ func (f *File) open() (err error) {
 		}
 		f.Created = true
 	}
-	if f.db, err = connect(f.path, "rw"); err != nil {
+	if f.db, err = connect(f.path); err != nil {
 		return err
 	}
 	if err := verify(f.db, f.path); err != nil {
@@ -100,12 +100,15 @@ func (f *File) open() (err error) {
 // that lacks our marks is damaged, and is never taken for a new one.
 func create(path string) error {
 	draft := path + ".new"
-	for _, leftover := range []string{draft, draft + "-journal", path + "-wal", path + "-shm"} {
+	for _, leftover := range []string{draft + "-journal", path + "-wal", path + "-shm"} {
 		if err := os.Remove(leftover); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
-	db, err := connect(draft, "rwc")
+	if err := os.WriteFile(draft, nil, 0o600); err != nil {
+		return err
+	}
+	db, err := connect(draft)
 	if err != nil {
 		return err
 	}
@@ -116,8 +119,8 @@ func create(path string) error {
 	return os.Rename(draft, path)
 }
 
-func connect(path, mode string) (*sql.DB, error) {
-	options := url.Values{"mode": {mode}, "_pragma": {"busy_timeout(5000)", "synchronous(FULL)", "fullfsync(1)"}}
+func connect(path string) (*sql.DB, error) {
+	options := url.Values{"mode": {"rw"}, "_pragma": {"busy_timeout(5000)", "synchronous(FULL)", "fullfsync(1)"}}
 	address := url.URL{Scheme: "file", Opaque: (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath(), RawQuery: options.Encode()}
 	return sql.Open("sqlite", address.String())
 }
@@ -125,7 +128,7 @@ func connect(path, mode string) (*sql.DB, error) {
 func verify(db *sql.DB, path string) error {
 	var id, format int
 	var verdict string
-	err := db.QueryRow(`SELECT * FROM pragma_application_id, pragma_user_version, pragma_quick_check(1)`).Scan(&id, &format, &verdict)
+	err := db.QueryRow(`SELECT * FROM pragma_application_id, pragma_user_version, pragma_quick_check`).Scan(&id, &format, &verdict)
 	switch {
 	case err != nil:
 		return damaged(path, err)
@@ -167,7 +170,7 @@ func Backup(dir, destination string) error {
 	if _, err := os.Stat(path); err != nil {
 		return fmt.Errorf("there is nothing to back up: %w", err)
 	}
-	db, err := connect(path, "rw")
+	db, err := connect(path)
 	if err != nil {
 		return err
 	}
