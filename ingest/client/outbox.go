@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
@@ -138,8 +137,7 @@ func (o *outbox) nextBatch() [][]byte {
 func (o *outbox) deliver(batch [][]byte) bool {
 	err := o.service.settle(o.running, batch)
 	rejected, _ := errors.AsType[*rejection](err)
-	invalid := rejected != nil && !rejected.ofToken() &&
-		rejected.Status != http.StatusRequestTimeout && rejected.Status != http.StatusTooManyRequests
+	invalid := rejected != nil && rejected.ofBody()
 	switch {
 	case invalid && len(batch) > 1:
 		// One bad settlement fails its whole batch. Halving finds it, and saves the rest.

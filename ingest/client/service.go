@@ -54,6 +54,10 @@ func (r *rejection) ofToken() bool {
 	return r.Status == http.StatusUnauthorized || r.Status == http.StatusForbidden
 }
 
+func (r *rejection) ofBody() bool {
+	return r.Status == http.StatusBadRequest || r.Status == http.StatusRequestEntityTooLarge || r.Status == http.StatusUnprocessableEntity
+}
+
 // reply is an answer that can tell whether it is really Cupo's.
 type reply interface{ genuine(status int) bool }
 

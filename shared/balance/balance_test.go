@@ -125,7 +125,7 @@ func TestRefusals(t *testing.T) {
 		{"open-meteo", 429, "", reason("Daily API request limit exceeded."), &refusal{Window: balance.Day}},
 		{"open-meteo", 429, "", reason("Too many concurrent requests"), nil},
 		{"open-meteo", 400, "", reason("Daily variables need a timezone"), nil},
-		{"aemet", 200, "", "{\"descripcion\":\"L\xedmite\",\"estado\":429}", &refusal{Window: time.Minute}},
+		{"aemet", 200, "", "{\"texto\":\"L\xedmite\",\"estado\":429}", &refusal{Window: time.Minute}},
 		{"aemet", 429, "Remaining-request-endpoint: 15", "", &refusal{Window: time.Minute}},
 		{"aemet", 200, "", `{"estado":401}`, nil},
 	} {

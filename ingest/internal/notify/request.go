@@ -74,10 +74,10 @@ func (r request) send(ctx context.Context, now time.Time) *Error {
 func failure(res *http.Response, said reply, now time.Time) *Error {
 	fault := &Error{}
 	detail := cmp.Or(said.Description, said.Message, said.Error)
-	switch status := res.StatusCode; {
-	case status/100 == 3:
+	switch status := res.StatusCode; status / 100 {
+	case 3:
 		fault.Permanent, detail = true, "redirects are not followed; set url to the final address"
-	case status/100 == 4:
+	case 4:
 		fault.Permanent = status != http.StatusRequestTimeout && status != http.StatusTooEarly && status != http.StatusTooManyRequests
 	}
 	fault.text = strings.TrimSuffix(fmt.Sprintf("answered %d: %s", res.StatusCode, detail), ": ")
