@@ -70,6 +70,11 @@ func (e *Engine) Allow(l *ledger.Ledger, call *Call, now time.Time, decision *De
 
 func (e *Engine) judge(l *ledger.Ledger, call *Call, spender *policy.Spender, held holds, now time.Time) verdict {
 	v := verdict{granted: call.cost, claims: e.claim(l, call.provider, spender, held, now)}
+	if spender.Class == wire.Job && !call.partial {
+		for i := range v.claims {
+			v.claims[i].stretch(call.cost)
+		}
+	}
 	v.decisive = tightest(v.claims)
 	if room := v.claims[v.decisive].room; call.partial && room < call.cost {
 		// When not even one unit fits, that unit is what gets refused.

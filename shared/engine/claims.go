@@ -49,6 +49,14 @@ func (e *Engine) claim(l *ledger.Ledger, p *provider, spender *policy.Spender, h
 	return e.claims
 }
 
+// stretch lets a job's one large call through an elastic limit that nothing has
+// touched. Without it, a call over 600 places could never be made at all.
+func (c *claim) stretch(cost amount.Amount) {
+	if c.meter.Elastic && cost > c.cap && c.room == c.cap {
+		c.left, c.underCap, c.room = cost, cost, cost
+	}
+}
+
 // tightest returns the index of the claim with the least room.
 func tightest(claims []claim) int {
 	least := 0

@@ -11,10 +11,16 @@ import (
 // the decisions read, so the shared store can check that none of it has
 // changed, and how to take the decisions back if some has.
 type attempt struct {
-	seen        map[Address]struct{}
+	counters    map[Counter]bool
+	records     map[recordRef]bool
 	assumptions []Assumption
 	rows        map[*row]tally.Tally
 	undo        []func()
+}
+
+type recordRef struct {
+	kind Kind
+	key  Key
 }
 
 // Assumption is something that an attempt read.
@@ -29,7 +35,7 @@ type Assumption struct {
 
 // Begin starts an attempt, which Keep or Undo must end.
 func (l *Ledger) Begin() {
-	l.attempt = &attempt{seen: map[Address]struct{}{}, rows: map[*row]tally.Tally{}}
+	l.attempt = &attempt{counters: map[Counter]bool{}, records: map[recordRef]bool{}, rows: map[*row]tally.Tally{}}
 }
 
 // Assumptions returns what the attempt has read, as it was at Begin.
@@ -91,33 +97,23 @@ func (l *Ledger) Parts(counter Counter) []Cell {
 }
 
 func (a *attempt) readCounter(l *Ledger, counter Counter) {
-	if a == nil {
+	if a == nil || a.counters[counter] {
 		return
 	}
-	if address := (Address{Kind: Counts, At: counter.Expires, Name: counter.Name}); a.firstSight(address) {
-		assumption := Assumption{Address: address}
-		if c := l.counters[counter]; c != nil {
-			assumption.Total = c.total
-		}
-		a.assumptions = append(a.assumptions, assumption)
+	a.counters[counter] = true
+	assumption := Assumption{Address: Address{Kind: Counts, At: counter.Expires, Name: counter.Name}}
+	if c := l.counters[counter]; c != nil {
+		assumption.Total = c.total
 	}
+	a.assumptions = append(a.assumptions, assumption)
 }
 
-func (a *attempt) readRecord(l *Ledger, kind Kind, key Key) {
-	if a == nil {
+func (a *attempt) readRecord(kind Kind, key Key, value string) {
+	if a == nil || a.records[recordRef{kind, key}] {
 		return
 	}
-	if address := (Address{Kind: kind, Name: string(key[:])}); a.firstSight(address) {
-		a.assumptions = append(a.assumptions, Assumption{Address: address, Value: l.tables[kind].records[key].value})
-	}
-}
-
-func (a *attempt) firstSight(address Address) bool {
-	if _, seen := a.seen[address]; seen {
-		return false
-	}
-	a.seen[address] = struct{}{}
-	return true
+	a.records[recordRef{kind, key}] = true
+	a.assumptions = append(a.assumptions, Assumption{Address: Address{Kind: kind, Name: string(key[:])}, Value: value})
 }
 
 func (a *attempt) onUndo(undo func()) { a.undo = append(a.undo, undo) }

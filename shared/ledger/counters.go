@@ -123,6 +123,12 @@ func countCell(counter Counter, writer string, p part) Cell {
 	}
 }
 
+// Part returns the amount in a cell of Counts.
+func Part(cell Cell) amount.Amount {
+	r := pack.NewReader(cell.Value)
+	return amount.Amount(r.Int())
+}
+
 func (l *Ledger) mergeCount(cell Cell) {
 	if cell.Writer == l.writer {
 		return
@@ -154,7 +160,10 @@ func (l *Ledger) Recover() {
 		if c.own.alone != 0 {
 			l.changeOwn(c, sum{alone: c.own.alone}, -1)
 		}
-		c.alone = 0
+		for writer, p := range c.others {
+			p.alone = 0
+			c.setPart(writer, p)
+		}
 	}
 }
 

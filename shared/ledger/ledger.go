@@ -47,6 +47,9 @@ func New(writer string) *Ledger {
 // Writer returns the name on this ledger's own cells.
 func (l *Ledger) Writer() string { return l.writer }
 
+// Version is below that of every change that the ledger has yet to make to its own cells.
+func (l *Ledger) Version() int64 { return l.version }
+
 // Drain appends the cells that changed since the last call.
 func (l *Ledger) Drain(cells []Cell) []Cell {
 	l.version++

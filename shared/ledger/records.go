@@ -43,17 +43,22 @@ type table struct {
 // Get returns a record's value, or "" when there is none. Expiry is only good
 // to the second; a value that needs more carries its own time.
 func (l *Ledger) Get(kind Kind, key Key, now time.Time) string {
-	l.attempt.readRecord(l, kind, key)
-	if r := l.tables[kind].records[key]; r.expires >= now.Unix() {
-		return r.value
+	value := l.tables[kind].records[key].valueAt(now)
+	l.attempt.readRecord(kind, key, value)
+	return value
+}
+
+func (r record) valueAt(now time.Time) string {
+	if r.expires < now.Unix() {
+		return ""
 	}
-	return ""
+	return r.value
 }
 
 // Put replaces a record. An empty value removes it.
 func (l *Ledger) Put(kind Kind, key Key, value []byte, now, expires time.Time) {
-	l.attempt.readRecord(l, kind, key)
 	old := l.tables[kind].records[key]
+	l.attempt.readRecord(kind, key, old.valueAt(now))
 	l.setRecord(kind, key, record{
 		value:   string(value),
 		version: max(now.UnixMilli(), old.version+1),

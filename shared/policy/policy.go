@@ -46,6 +46,9 @@ type Provider struct {
 type Limit struct {
 	window.Schedule
 	Max amount.Amount
+	// Elastic is a limit that the provider checks before a call and charges after
+	// it, so it accepts one call of any size in an untouched window.
+	Elastic bool
 }
 
 // Budget is a limit on one consumer.

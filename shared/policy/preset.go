@@ -12,6 +12,8 @@ type Preset struct {
 	Unit    string
 	Limits  map[window.Per]amount.Amount
 	Reserve float64
+	// Elastic names the limit that is Limit.Elastic, if any.
+	Elastic window.Per
 	// weigh prices a call, in units. Without it, every call costs one.
 	weigh func(*url.URL) float64
 }
@@ -27,6 +29,7 @@ var Presets = map[string]Preset{
 			window.Month:  300_000 * amount.Unit,
 		},
 		Reserve: 0.1,
+		Elastic: window.Minute,
 		weigh:   openMeteoWeight,
 	},
 	"aemet": {

@@ -72,7 +72,7 @@ func (c *checker) limits(key string, files []limitFile, preset policy.Preset, lo
 	}
 	for per, most := range preset.Limits {
 		if findLimit(limits, per) == nil {
-			limits = append(limits, policy.Limit{Schedule: window.Schedule{Per: per, Location: loc}, Max: most})
+			limits = append(limits, policy.Limit{Schedule: window.Schedule{Per: per, Location: loc}, Max: most, Elastic: per == preset.Elastic})
 		}
 	}
 	if len(limits) == 0 {

@@ -156,14 +156,14 @@ func (c *checker) store(s Store) Store {
 	s.Prefix = cmp.Or(s.Prefix, "cupo")
 	c.check("store.prefix", wire.CheckName("", s.Prefix))
 	scheme, _, _ := strings.Cut(s.RedisURL, "://")
-	schemes := []string{"redis", "rediss", "redis+sentinel", "rediss+sentinel", "redis+cluster", "rediss+cluster", "unix"}
+	schemes := []string{"redis", "rediss", "unix"}
 	switch {
 	case s.RedisURL != "" && s.RedisURLEnv != "":
 		c.fail("store.redis_url_env", "give redis_url or redis_url_env, not both")
 	case s.RedisURLEnv != "":
 		c.env("store.redis_url_env", s.RedisURLEnv)
 	case s.RedisURL != "" && !slices.Contains(schemes, scheme):
-		c.fail("store.redis_url", "must start with one of %s, and ://", list(schemes))
+		c.fail("store.redis_url", "must start with redis://, or rediss:// for TLS, or unix://")
 	}
 	return s
 }

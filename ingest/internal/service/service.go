@@ -15,9 +15,9 @@ import (
 	"github.com/cupo-dev/cupo/ingest/internal/api"
 	"github.com/cupo-dev/cupo/ingest/internal/auth"
 	"github.com/cupo-dev/cupo/ingest/internal/config"
-	"github.com/cupo-dev/cupo/ingest/internal/flood"
 	"github.com/cupo-dev/cupo/ingest/internal/guard"
 	"github.com/cupo-dev/cupo/ingest/internal/store"
+	"github.com/cupo-dev/cupo/ingest/internal/store/embedded"
 	"github.com/cupo-dev/cupo/ingest/internal/verify"
 	"github.com/cupo-dev/cupo/shared/engine"
 	"github.com/cupo-dev/cupo/shared/history"
@@ -45,17 +45,18 @@ type Service struct {
 func Open(c *config.Config, log *slog.Logger) (*Service, error) {
 	s := &Service{log: log}
 	s.config.Store(c)
-	limiter, err := s.openStore(c)
+	local, err := embedded.Open(c.DataDir, log)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.assemble(c, limiter); err != nil {
+	s.store = local
+	if err := s.assemble(c, local); err != nil {
 		return nil, errors.Join(err, s.store.Close())
 	}
 	return s, nil
 }
 
-func (s *Service) assemble(c *config.Config, limiter flood.Limiter) (err error) {
+func (s *Service) assemble(c *config.Config, local *embedded.Store) (err error) {
 	if s.Keyring, err = auth.Load(c); err != nil {
 		return err
 	}
@@ -68,11 +69,12 @@ func (s *Service) assemble(c *config.Config, limiter flood.Limiter) (err error) 
 		s.tasks = append(s.tasks, s.verifier.Run)
 	}
 	s.guard = guard.New(s.newEngine(c, s.Keyring), s.store, time.Now)
-	s.api = api.New(s.guard, limiter, s.log)
-	s.api.Configure(c, s.Keyring)
-	if err := s.joinPeers(); err != nil {
+	limiter, err := s.shareThroughRedis(c, local)
+	if err != nil {
 		return err
 	}
+	s.api = api.New(s.guard, limiter, s.log)
+	s.api.Configure(c, s.Keyring)
 	if err := s.mirrorToKV(c); err != nil {
 		return err
 	}

@@ -1,0 +1,99 @@
+-- Applies one node's changes if all that its decisions read still holds. There is
+-- no policy here: the node has decided, and this only checks and stores.
+--
+-- After the fixed keys and arguments come the items, each one key and six
+-- arguments: first cells to merge in any case, then assumptions, then changes.
+-- Every cell is stored as "version:number:value".
+local sequence, queue, nodes, feed, ages = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
+local node, number, now, insists = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4] == '1'
+local joined_at, merges, assumptions = ARGV[5], tonumber(ARGV[6]), tonumber(ARGV[7])
+local items = #KEYS - 5
+
+local TURN, PRESENT = 250e3, 15e6 -- microseconds
+local time = redis.call('TIME')
+local clock = time[1] * 1e6 + time[2]
+
+local function whole(n) return string.format('%.0f', n) end
+
+local function item(i)
+  local a = 7 + (i - 1) * 6
+  return KEYS[5 + i], ARGV[a + 1], ARGV[a + 2], ARGV[a + 3], ARGV[a + 4], ARGV[a + 5], ARGV[a + 6]
+end
+
+local function split(stored)
+  if not stored then return 0, 0, '' end
+  local version, n, value_at = string.match(stored, '^(%d+):(%-?%d+):()')
+  return tonumber(version), tonumber(n), string.sub(stored, value_at)
+end
+
+local last_in_feed
+
+local function store(i, checked)
+  local key, kind, field, version, n, life, value = item(i)
+  local cell = version .. ':' .. n .. ':' .. value
+  if kind == 'record' then
+    if checked or tonumber(version) > split(redis.call('GET', key)) then
+      redis.call('SET', key, cell, 'EX', life)
+    end
+    return
+  end
+  local old_version, old_n = split(redis.call('HGET', key, field))
+  if tonumber(version) <= old_version then return end
+  redis.call('HSET', key, field, cell)
+  if kind == 'count' then
+    redis.call('HINCRBY', key, '', whole(n - old_n))
+    if old_version == 0 then redis.call('EXPIRE', key, life) end
+    return
+  end
+  -- Places in the feed follow the clock, so none is reused after Redis loses data.
+  last_in_feed = last_in_feed or tonumber(redis.call('ZRANGE', feed, -1, -1, 'WITHSCORES')[2] or 0)
+  last_in_feed = math.max(last_in_feed + 1, clock)
+  redis.call('ZADD', feed, whole(last_in_feed), field)
+  if old_version == 0 then redis.call('ZADD', ages, n, field) end
+end
+
+local function applied()
+  redis.call('ZADD', nodes, whole(clock), node)
+  redis.call('ZREMRANGEBYSCORE', nodes, '-inf', whole(clock - PRESENT))
+  return { 'applied', redis.call('ZCARD', nodes), redis.call('ZCOUNT', nodes, joined_at, '+inf') }
+end
+
+-- Commits are numbered, so a repeat is harmless and a Redis that lost some is
+-- found out. Without a number, the call only merges.
+if number > 0 then
+  local last = tonumber(redis.call('GET', sequence))
+  if last == number then return applied() end
+  if last ~= number - 1 then return { 'lost' } end
+end
+
+for i = 1, merges do store(i, false) end
+if number == 0 then return { 'merged' } end
+
+-- A node that keeps losing races queues for a turn, and the others wait for it.
+if insists then redis.call('ZADD', queue, 'NX', whole(clock), node) end
+local first = redis.call('ZRANGE', queue, 0, 0, 'WITHSCORES')
+if first[1] and first[1] ~= node then
+  if clock - first[2] < TURN then return { 'wait' } end
+  redis.call('ZREM', queue, first[1])
+end
+
+local stale = { 'stale' }
+for i = merges + 1, merges + assumptions do
+  local key, kind, _, _, n, _, value = item(i)
+  if kind == 'count' then
+    if (redis.call('HGET', key, '') or '0') ~= n then
+      stale[#stale + 1] = { i - merges - 1, redis.call('HGETALL', key) }
+    end
+  else
+    local stored = redis.call('GET', key)
+    local _, expires, actual = split(stored)
+    if expires < now then stored, actual = false, '' end
+    if actual ~= value then stale[#stale + 1] = { i - merges - 1, { '', stored or '' } } end
+  end
+end
+if #stale > 1 then return stale end
+
+for i = merges + assumptions + 1, items do store(i, true) end
+redis.call('SET', sequence, number, 'EX', 3600)
+if first[1] then redis.call('ZREM', queue, node) end
+return applied()

@@ -1,0 +1,123 @@
+package redis
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"sync/atomic"
+
+	goredis "github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+)
+
+// The store logs each outage once. The client would log every failed dial.
+func init() { logging.Disable() }
+
+// A connection is a client for one server, for Sentinel or for a Cluster.
+type connection struct {
+	current atomic.Pointer[goredis.UniversalClient]
+	url     string
+	roots   *x509.CertPool
+	// single is whether the URL names just one server, which may be part of a Cluster.
+	single bool
+}
+
+// dial reads the URL. It does not yet touch the network.
+func dial(rawURL, caFile string) (*connection, error) {
+	c := &connection{url: rawURL}
+	if caFile != "" {
+		pem, err := os.ReadFile(caFile)
+		if err != nil {
+			return nil, fmt.Errorf("store.ca_file: %w", err)
+		}
+		if c.roots = x509.NewCertPool(); !c.roots.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("store.ca_file: %s holds no PEM certificate", caFile)
+		}
+	}
+	parsed, err := url.Parse(rawURL)
+	if err != nil {
+		// The parser's message would repeat the password.
+		return nil, errors.New("the Redis URL is malformed; special characters in a password must be percent-encoded")
+	}
+	switch query := parsed.Query(); {
+	case query.Has("master_name"):
+		err = c.useSentinel()
+	case query.Has("addr"):
+		err = c.useCluster()
+	default:
+		err = c.useSingle()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the Redis URL: %w", err)
+	}
+	return c, nil
+}
+
+// Retries are off throughout: the store makes its own one, and then stops waiting.
+
+func (c *connection) useSingle() error {
+	options, err := goredis.ParseURL(c.url)
+	if err == nil {
+		options.MaxRetries, options.DialerRetries, options.ContextTimeoutEnabled = -1, 1, true
+		c.trust(options.TLSConfig)
+		c.use(goredis.NewClient(options))
+		c.single = true
+	}
+	return err
+}
+
+func (c *connection) useSentinel() error {
+	options, err := goredis.ParseFailoverURL(c.url)
+	if err == nil {
+		options.MaxRetries, options.DialerRetries, options.ContextTimeoutEnabled = -1, 1, true
+		c.trust(options.TLSConfig)
+		c.use(goredis.NewFailoverClient(options))
+	}
+	return err
+}
+
+func (c *connection) useCluster() error {
+	options, err := goredis.ParseClusterURL(c.url)
+	if err == nil {
+		options.MaxRetries, options.DialerRetries, options.ContextTimeoutEnabled = -1, 1, true
+		c.trust(options.TLSConfig)
+		c.use(goredis.NewClusterClient(options))
+	}
+	return err
+}
+
+func (c *connection) trust(config *tls.Config) {
+	if config != nil {
+		// With no name fixed, each server of a Cluster or Sentinel is checked against its own.
+		config.RootCAs, config.ServerName = c.roots, ""
+	}
+}
+
+func (c *connection) use(client goredis.UniversalClient) {
+	if old := c.current.Swap(&client); old != nil {
+		_ = (*old).Close()
+	}
+}
+
+func (c *connection) client() goredis.UniversalClient { return *c.current.Load() }
+
+// reach checks that Redis answers. If the one server named turns out to be part
+// of a Cluster, it switches to all of it. A Cluster's map is read again, since
+// an outage may have been a failover.
+func (c *connection) reach(ctx context.Context) error {
+	if cluster, ok := c.client().(*goredis.ClusterClient); ok {
+		cluster.ReloadState(ctx)
+		return nil
+	}
+	if err := c.client().Ping(ctx).Err(); err != nil {
+		return err
+	}
+	if c.single && c.client().ClusterInfo(ctx).Err() == nil {
+		return c.useCluster()
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package redis
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/cupo-dev/cupo/shared/ledger"
+)
+
+// pull copies the other nodes' history to this node's disk, where reports read it.
+func (s *Store) pull(ctx context.Context) error {
+	s.pulling.Lock()
+	defer s.pulling.Unlock()
+	for {
+		known := s.membership.get()
+		cells, cursor, more, err := s.readFeed(ctx, known.Cursor)
+		if err == nil && len(cells) > 0 {
+			err = s.Store.Import(cells)
+		}
+		if err != nil {
+			return err
+		}
+		s.membership.update(func(m *members) {
+			if m.Epoch == known.Epoch {
+				m.Cursor = cursor
+			}
+		})
+		if !more {
+			return nil
+		}
+	}
+}
+
+// readFeed returns the next cells of history that changed after a place in the feed.
+func (s *Store) readFeed(ctx context.Context, after int64) (cells []ledger.Cell, cursor int64, more bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	client := s.connection.client()
+	span := goredis.ZRangeBy{Min: "(" + strconv.FormatInt(after, 10), Max: "+inf", Count: cellsPerCall}
+	entries, err := client.ZRangeByScoreWithScores(ctx, s.keys.named("feed"), &span).Result()
+	if err != nil || len(entries) == 0 {
+		return nil, after, false, err
+	}
+	fields := make([]string, len(entries))
+	for i, entry := range entries {
+		fields[i] = entry.Member.(string)
+	}
+	values, err := client.HMGet(ctx, s.keys.named("history"), fields...).Result()
+	for i, value := range values {
+		address := historyAddress(fields[i])
+		if stored, ok := value.(string); ok && address.Kind.IsHistory() && address.Writer != s.writer {
+			cells = append(cells, readCell(address, stored))
+		}
+	}
+	return cells, int64(entries[len(entries)-1].Score), len(entries) == cellsPerCall, err
+}
+
+var pruneScript = goredis.NewScript(`
+local old = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', math.min(ARGV[1], redis.call('TIME')[1]), 'LIMIT', 0, 1000)
+if #old > 0 then
+  redis.call('ZREM', KEYS[1], unpack(old))
+  redis.call('ZREM', KEYS[2], unpack(old))
+  redis.call('HDEL', KEYS[3], unpack(old))
+end
+return #old`)
+
+// prune drops some history that both this node's clock and Redis's say is past its retention.
+func (s *Store) prune(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	keys := []string{s.keys.named("ages"), s.keys.named("feed"), s.keys.named("history")}
+	return pruneScript.Run(ctx, s.connection.client(), keys, time.Now().Unix()).Err()
+}

@@ -1,0 +1,209 @@
+package redis
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cupo-dev/cupo/ingest/internal/store/embedded"
+	"github.com/cupo-dev/cupo/shared/ledger"
+)
+
+const (
+	// format is the version of the layout in Redis.
+	format = "1"
+	// grace is how long a node that is back waits for the others to hand in what
+	// they spent alone. Until then it keeps to its share.
+	grace = 10 * time.Second
+	// recentHistory is how far back a late report can change the history.
+	recentHistory = 36 * 24 * time.Hour
+)
+
+var errFormat = errors.New("its data has a newer format than this cupo reads: upgrade this node")
+
+func (s *Store) pulseLoop(ctx context.Context) {
+	const pullEvery, pruneEvery = 10, 120 // pulses
+	ticker := time.NewTicker(pulse)
+	defer ticker.Stop()
+	for beat := 1; ; beat++ {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if s.isAlone() && s.join(ctx, false) != nil {
+			continue
+		}
+		s.Do(s.refresh)
+		// Errors here are outages, which the next commit reports.
+		if beat%pullEvery == 0 {
+			_ = s.pull(ctx)
+		}
+		if beat%pruneEvery == 0 {
+			_ = s.prune(ctx)
+			s.membership.save()
+		}
+	}
+}
+
+func (s *Store) goAlone(cause error) {
+	s.mode.Lock()
+	defer s.mode.Unlock()
+	s.alone = true
+	known := s.membership.update(func(m *members) {
+		if m.waitUntil = (time.Time{}); errors.Is(cause, errLost) {
+			m.Epoch = ""
+		}
+	})
+	s.SetFault(embedded.FromPeers, "Redis: "+cause.Error(), known.Nodes)
+	s.log.Error("cannot use Redis; going on alone, within this node's share", "nodes", known.Nodes, "error", cause)
+}
+
+// join hands Redis all that it may lack, and goes back to committing through it.
+func (s *Store) join(ctx context.Context, starting bool) error {
+	epoch, created, err := s.epoch(ctx)
+	if err != nil {
+		return err
+	}
+	known, began := s.membership.get(), time.Now()
+	historyFrom := int64(math.MinInt64)
+	if epoch == known.Epoch {
+		historyFrom = began.Add(-recentHistory).Unix()
+	}
+	// The bulk goes while operations continue; they stop only for what changed meanwhile.
+	newestOwn, err := s.push(ctx, historyFrom, func(ledger.Cell) bool { return true })
+	if err != nil {
+		return err
+	}
+	s.mode.Lock()
+	defer s.mode.Unlock()
+	if !starting {
+		_, err = s.push(ctx, began.Add(-recentHistory).Unix(), func(cell ledger.Cell) bool {
+			return cell.Writer == s.writer && cell.Version > newestOwn || cell.Kind.IsRecord() && cell.Version >= began.Add(-time.Second).UnixMilli()
+		})
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.register(ctx); err != nil {
+		return err
+	}
+
+	// A node that starts on a Redis that it knows has no outage to wait out.
+	waits := !starting || known.Nodes > 1 && (created || epoch != known.Epoch)
+	s.membership.update(func(m *members) {
+		if m.Epoch != epoch {
+			m.Epoch, m.Cursor = epoch, 0
+		}
+		if waits {
+			m.waitUntil = time.Now().Add(grace)
+		}
+	})
+	if waits {
+		s.SetFault(embedded.FromPeers, "Redis is back; waiting for the other nodes", known.Nodes)
+	} else {
+		s.SetFault(embedded.FromPeers, "", 0)
+	}
+	s.alone = false
+	return nil
+}
+
+// epoch returns the name that this Redis's data was given when it was empty.
+func (s *Store) epoch(ctx context.Context) (epoch string, created bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if err := s.connection.reach(ctx); err != nil {
+		return "", false, err
+	}
+	client, key := s.connection.client(), s.keys.named("epoch")
+	if created, err = client.SetNX(ctx, key, format+":"+rand.Text(), 0).Result(); err != nil {
+		return "", false, err
+	}
+	if epoch, err = client.Get(ctx, key).Result(); err == nil && !strings.HasPrefix(epoch, format+":") {
+		err = errFormat
+	}
+	return epoch, created, err
+}
+
+// register starts a new run of commit numbers. It skips one, so that a commit
+// still on its way from before the outage is turned down.
+func (s *Store) register(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	s.committed += 2
+	key := s.keys.named("sequence:" + s.writer)
+	const script = `redis.call('SET', KEYS[1], ARGV[1], 'EX', 3600) local t = redis.call('TIME') return t[1] * 1e6 + t[2]`
+	clock, err := s.connection.client().Eval(ctx, script, []string{key}, s.committed).Int64()
+	s.joinedAt.Store(clock)
+	return err
+}
+
+// push merges this node's stored cells into Redis, and returns the newest version
+// among its own.
+func (s *Store) push(ctx context.Context, historyFrom int64, wanted func(ledger.Cell) bool) (newestOwn int64, err error) {
+	// Read before the flush, so every later change has a higher version.
+	s.Relay(func(l *ledger.Ledger) []ledger.Cell {
+		newestOwn = l.Version()
+		return nil
+	})
+	archive := s.Store.Archive()
+	var cells []ledger.Cell
+	// Counts go first: a history without them would be taken for spend that nobody counted.
+	for _, kind := range slices.Backward(ledger.DurableKinds) {
+		from := time.Now().Unix()
+		if kind.IsHistory() {
+			from = historyFrom
+		}
+		err := archive.Scan(kind, from, math.MaxInt64, func(cell ledger.Cell) (err error) {
+			if wanted(cell) {
+				cells = append(cells, cell)
+			}
+			if len(cells) == cellsPerCall {
+				err, cells = s.merge(ctx, cells), cells[:0]
+			}
+			return err
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	return newestOwn, s.merge(ctx, cells)
+}
+
+// cellsPerCall keeps any one script short, since Redis does nothing else meanwhile.
+const cellsPerCall = 500
+
+func (s *Store) merge(ctx context.Context, cells []ledger.Cell) error {
+	for chunk := range slices.Chunk(cells, cellsPerCall) {
+		if _, err := s.propose(ctx, &proposal{merges: chunk}); err != nil {
+			return fmt.Errorf("merging: %w", err)
+		}
+	}
+	return nil
+}
+
+// countNodes notes how many nodes there are, and ends the wait for them.
+func (s *Store) countNodes(o outcome) {
+	var recovered bool
+	s.membership.update(func(m *members) {
+		if waiting := !m.waitUntil.IsZero(); waiting && o.rejoined < m.Nodes && time.Now().Before(m.waitUntil) {
+			return
+		} else if waiting {
+			recovered, m.waitUntil = true, time.Time{}
+		}
+		m.Nodes = o.nodes
+	})
+	if recovered {
+		s.mode.RLock()
+		defer s.mode.RUnlock()
+		if !s.alone {
+			s.SetFault(embedded.FromPeers, "", 0)
+			s.log.Info("Redis is back, and what was spent without it is merged", "nodes", o.nodes)
+		}
+	}
+}

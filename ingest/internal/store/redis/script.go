@@ -1,0 +1,168 @@
+package redis
+
+import (
+	"context"
+	_ "embed" // for the script
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/cupo-dev/cupo/shared/ledger"
+	"github.com/cupo-dev/cupo/shared/pack"
+)
+
+//go:embed commit.lua
+var commitSource string
+
+var commitScript = goredis.NewScript(commitSource)
+
+// keyspace names Redis keys. Its braces put them all in one Cluster slot, so
+// that one script can check and change them together.
+type keyspace string
+
+func newKeyspace(prefix string) keyspace { return keyspace("{" + prefix + "}:") }
+
+func (k keyspace) named(name string) string { return string(k) + name }
+
+func (k keyspace) of(a ledger.Address) string {
+	switch {
+	case a.Kind.IsHistory():
+		return k.named("history")
+	case a.Kind.IsRecord():
+		return string(k) + "record:" + strconv.Itoa(int(a.Kind)) + ":" + a.Name
+	default:
+		return string(k) + "count:" + a.Name + ":" + strconv.FormatInt(a.At, 10)
+	}
+}
+
+// A proposal is the arguments of one run of the script.
+type proposal struct {
+	// number is zero for a call that only merges.
+	number      int64
+	insists     bool
+	merges      []ledger.Cell
+	assumptions []ledger.Assumption
+	changes     []ledger.Cell
+}
+
+// An outcome is the script's reply.
+type outcome struct {
+	verdict string
+	// nodes is how many are present, and rejoined how many of those have
+	// committed since this one joined.
+	nodes, rejoined int
+	// stale holds what Redis has instead, by the index of the assumption.
+	stale map[int][]ledger.Cell
+}
+
+// The verdicts that a commit acts on.
+const (
+	applied = "applied"
+	stale   = "stale"
+	wait    = "wait"
+)
+
+func (s *Store) propose(ctx context.Context, p *proposal) (outcome, error) {
+	now, k := time.Now().Unix(), s.keys
+	items := len(p.merges) + len(p.assumptions) + len(p.changes)
+	keys := append(make([]string, 0, 5+items), k.named("sequence:"+s.writer), k.named("queue"), k.named("nodes"), k.named("feed"), k.named("ages"))
+	args := append(make([]any, 0, 7+6*items), s.id, p.number, now, p.insists, s.joinedAt.Load(), len(p.merges), len(p.assumptions))
+	addCells := func(cells []ledger.Cell) {
+		for _, cell := range cells {
+			keys, args = append(keys, k.of(cell.Address)), appendCell(args, cell, now)
+		}
+	}
+	addCells(p.merges)
+	for _, a := range p.assumptions {
+		keys, args = append(keys, k.of(a.Address)), append(args, kindName(a.Kind), "", 0, int64(a.Total), 0, a.Value)
+	}
+	addCells(p.changes)
+
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	reply, err := commitScript.Run(ctx, s.connection.client(), keys, args...).Slice()
+	if err != nil && ctx.Err() == nil {
+		// The reply may be all that was lost. The script knows a repeat by its number.
+		reply, err = commitScript.Run(ctx, s.connection.client(), keys, args...).Slice()
+	}
+	if err != nil {
+		return outcome{}, err
+	}
+	return readOutcome(reply, p.assumptions)
+}
+
+func kindName(kind ledger.Kind) string {
+	switch {
+	case kind.IsHistory():
+		return "history"
+	case kind.IsRecord():
+		return "record"
+	default:
+		return "count"
+	}
+}
+
+// appendCell appends a cell's kind, field, version, number, life in seconds and value.
+func appendCell(args []any, cell ledger.Cell, now int64) []any {
+	// The margin is for nodes whose clocks differ.
+	life := max(cell.At-now, 0) + 60
+	field, number := "", cell.At
+	switch {
+	case cell.Kind.IsHistory():
+		field, number = historyField(cell.Address), cell.At+int64(cell.Kind.Retention()/time.Second)
+	case cell.Kind == ledger.Counts:
+		field, number = cell.Writer, int64(ledger.Part(cell))
+	}
+	return append(args, kindName(cell.Kind), field, cell.Version, number, life, cell.Value)
+}
+
+func historyField(a ledger.Address) string {
+	return string(pack.String(pack.String(pack.Int(pack.Int(nil, int(a.Kind)), a.At), a.Name), a.Writer))
+}
+
+func historyAddress(field string) ledger.Address {
+	r := pack.NewReader(field)
+	return ledger.Address{Kind: ledger.Kind(r.Int()), At: r.Int(), Name: r.Text(), Writer: r.Text()}
+}
+
+// readCell reads a stored cell. An empty text is a cell with no version.
+func readCell(address ledger.Address, stored string) ledger.Cell {
+	version, rest, _ := strings.Cut(stored, ":")
+	number, value, _ := strings.Cut(rest, ":")
+	cell := ledger.Cell{Address: address, Value: value}
+	cell.Version, _ = strconv.ParseInt(version, 10, 64)
+	if address.Kind.IsRecord() {
+		cell.At, _ = strconv.ParseInt(number, 10, 64)
+	}
+	return cell
+}
+
+var errLost = errors.New("it has lost data")
+
+func readOutcome(reply []any, assumptions []ledger.Assumption) (outcome, error) {
+	o := outcome{verdict: fmt.Sprint(reply[0])}
+	switch o.verdict {
+	case "lost":
+		return o, errLost
+	case applied:
+		o.nodes, o.rejoined = int(reply[1].(int64)), int(reply[2].(int64))
+	case stale:
+		o.stale = map[int][]ledger.Cell{}
+		for _, entry := range reply[1:] {
+			index, pairs := int(entry.([]any)[0].(int64)), entry.([]any)[1].([]any)
+			address := assumptions[index].Address
+			o.stale[index] = nil
+			for i := 0; i < len(pairs); i += 2 {
+				// A counter keeps its total under the empty field.
+				if address.Writer = pairs[i].(string); address.Writer != "" || address.Kind.IsRecord() {
+					o.stale[index] = append(o.stale[index], readCell(address, pairs[i+1].(string)))
+				}
+			}
+		}
+	}
+	return o, nil
+}
