@@ -40,7 +40,10 @@ func (p Pattern) String() string { return p.text }
 // Match reports whether the pattern matches a normalised path.
 func (p Pattern) Match(page string) bool {
 	if page == "/" {
-		return p.text == "/" || p.text == "/"+anyDepth
+		if p.text == page {
+			return true
+		}
+		page = "" // no segments
 	}
 	if p.text == "" || !strings.HasPrefix(page, p.prefix) {
 		return false
