@@ -27,13 +27,9 @@ type Coverage struct {
 // ReadCoverage returns the coverage from a given time up to now. Whoever asks
 // is running, so the last heartbeat is carried forward to now.
 func ReadCoverage(a Archive, from, now time.Time) (Coverage, error) {
-	var c Coverage
-	found := errors.New("found")
-	err := a.Scan(ledger.Presence, math.MinInt64, math.MaxInt64, func(cell ledger.Cell) error {
-		c.Since = time.Unix(cell.At, 0)
-		return found
-	})
-	if !errors.Is(err, found) {
+	since, err := first(a, ledger.Presence)
+	c := Coverage{Since: since}
+	if since.IsZero() {
 		return c, err
 	}
 	err = a.Scan(ledger.Presence, from.Add(-ledger.MaxPresence).Unix(), now.Unix()+1, func(cell ledger.Cell) error {
@@ -42,6 +38,36 @@ func ReadCoverage(a Archive, from, now time.Time) (Coverage, error) {
 	})
 	c.add(window.Window{Start: now, End: now})
 	return c, err
+}
+
+// Earliest returns when the history begins, which is now if there is none. Calls
+// that were reported late may be older than Coverage.Since.
+func Earliest(a Archive, now time.Time) (time.Time, error) {
+	earliest := now
+	for _, kind := range []ledger.Kind{ledger.Presence, ledger.Sheets} {
+		at, err := first(a, kind)
+		if err != nil {
+			return now, err
+		}
+		if !at.IsZero() && at.Before(earliest) {
+			earliest = at
+		}
+	}
+	return earliest, nil
+}
+
+var errFound = errors.New("found")
+
+// first returns the time of the oldest cell of a kind, or zero.
+func first(a Archive, kind ledger.Kind) (at time.Time, err error) {
+	err = a.Scan(kind, math.MinInt64, math.MaxInt64, func(cell ledger.Cell) error {
+		at = time.Unix(cell.At, 0)
+		return errFound
+	})
+	if errors.Is(err, errFound) {
+		err = nil
+	}
+	return at, err
 }
 
 func (c *Coverage) add(stretch window.Window) {
@@ -56,9 +82,9 @@ func (c *Coverage) add(stretch window.Window) {
 
 // within returns the stretches that touch a period.
 func (c Coverage) within(period window.Window) []window.Window {
-	first := sort.Search(len(c.stretches), func(i int) bool { return !c.stretches[i].End.Before(period.Start) })
+	start := sort.Search(len(c.stretches), func(i int) bool { return !c.stretches[i].End.Before(period.Start) })
 	end := sort.Search(len(c.stretches), func(i int) bool { return c.stretches[i].Start.After(period.End) })
-	return c.stretches[first:max(first, end)]
+	return c.stretches[start:max(start, end)]
 }
 
 // Observed returns how much of a period is covered.

@@ -1,44 +1,132 @@
 package report
 
 import (
+	"slices"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/engine"
 	"github.com/cupo-dev/cupo/shared/history"
-	"github.com/cupo-dev/cupo/shared/tally"
 	"github.com/cupo-dev/cupo/shared/window"
-	"github.com/cupo-dev/cupo/shared/wire"
 )
 
-// Build makes a report.
+// recent is how far back a report looks whatever its period: for the open
+// windows, each job's last run, and what has been heard from.
+const recent = 35 * 24 * time.Hour
+
+// Input is what a report is built from.
+type Input struct {
+	Standing *engine.Standing
+	Archive  history.Archive
+	Period   Period
+	Status   Status
+}
+
+// A builder makes one report, in one pass over the history.
+type builder struct {
+	Input
+	// now is in the site's time zone, and earliest is when the history begins.
+	now, earliest time.Time
+	coverage      history.Coverage
+	site          *site
+	accounts      map[string]*account
+}
+
+// Build makes a report. Providers that are no longer in the policy are left out.
 func Build(in Input) (*Report, error) {
-	s := in.Standing
-	r := &Report{GeneratedAt: s.At, Providers: map[string]*Provider{}, Traffic: map[wire.Class]*Traffic{}, Gaps: []Gap{}, Status: in.Status}
-	for _, class := range wire.Classes {
-		r.Traffic[class] = &Traffic{}
+	b := &builder{Input: in, now: in.Standing.At.In(in.Standing.Policy.Location), accounts: map[string]*account{}}
+	var err error
+	if b.earliest, err = history.Earliest(in.Archive, b.now); err != nil {
+		return nil, err
 	}
-	for _, standing := range s.Providers {
-		p := &Provider{Unit: standing.Provider.Unit, ByClass: map[wire.Class]*Spend{}}
-		for _, class := range wire.Classes {
-			p.ByClass[class] = &Spend{}
-		}
-		for _, g := range standing.Limits {
-			p.Limits = append(p.Limits, Limit{g.Per, g.Max, g.Used, g.Remaining(), g.Window.End})
-		}
-		r.Providers[standing.Provider.Name] = p
+	r := b.blank()
+	// A provider's day may start up to 26 hours before the site's.
+	read := window.Window{Start: earlier(r.Period.From.Add(-26*time.Hour), b.now.Add(-recent)), End: b.now.Add(time.Hour)}
+	if b.coverage, err = history.ReadCoverage(in.Archive, read.Start, b.now); err != nil {
+		return nil, err
 	}
-	span := in.Period.span
-	if span.Start.IsZero() {
-		span = window.Days(s.Policy.Location).At(s.At)
+	entries, err := history.Entries(in.Archive, read)
+	if err != nil {
+		return nil, err
 	}
-	err := history.Rows(in.Archive, span, func(row *history.Row) {
-		if p := r.Providers[row.Series.Provider]; p != nil && row.Series.Book == tally.Spend {
-			p.Spent += row.Counts.Spent()
-			p.ByClass[row.Series.Class].Spent += row.Counts.Spent()
-			p.ByClass[row.Series.Class].Refused += row.Counts[tally.Refused]
-		} else if row.Series.Book == tally.Traffic {
-			t := r.Traffic[row.Series.Class]
-			t.Visits += row.Counts[tally.Count]
-			t.Views += row.Counts[tally.Views]
-			t.Refused += row.Counts[tally.Refused]
+	models, err := history.Learn(in.Archive, in.Standing.Policy.Providers, b.now)
+	if err != nil {
+		return nil, err
+	}
+
+	b.site = b.newSite(r)
+	for i := range in.Standing.Providers {
+		standing := &in.Standing.Providers[i]
+		a := b.newAccount(standing, models[standing.Provider.Name])
+		b.accounts[a.Name], r.Providers[a.Name] = a, a.Provider
+	}
+	if err := b.scan(read); err != nil {
+		return nil, err
+	}
+	b.site.finish(b.Standing)
+	for _, a := range b.accounts {
+		a.finish(b, entries)
+	}
+	if err := b.rankPages(r); err != nil {
+		return nil, err
+	}
+	b.noteChanges(r, entries)
+	b.noteGaps(r)
+	noteSavings(r)
+	return r, nil
+}
+
+// blank returns a report with all that needs no history.
+func (b *builder) blank() *Report {
+	r := &Report{GeneratedAt: b.now, Mode: Enforce, Providers: map[string]*Provider{}, Status: b.Status}
+	if b.Standing.Policy.Shadow {
+		r.Mode = Shadow
+	}
+	contracts := window.Days(b.now.Location()).At(b.now)
+	for _, p := range b.Standing.Providers {
+		w := p.Limits[0].Window
+		if contracts.Start = earlier(contracts.Start, w.Start); w.End.After(contracts.End) {
+			contracts.End = w.End
 		}
+	}
+	r.Period = b.Period.in(b.now, b.earliest, contracts)
+	r.Pauses, r.Triggers, r.Alerts = listed(b.Standing.Pauses), listed(r.Triggers), listed(r.Alerts)
+	return r
+}
+
+// listed copies a list, so that an empty one is [] in JSON.
+func listed[T any](list []T) []T { return append([]T{}, list...) }
+
+func (b *builder) noteChanges(r *Report, entries []history.Entry) {
+	r.Adjustments = slices.DeleteFunc(listed(entries), func(e history.Entry) bool {
+		return !r.Period.Window().Contains(e.At) && b.now.Sub(e.At) > recent
 	})
-	return r, err
+	slices.Reverse(r.Adjustments)
+}
+
+func (b *builder) noteGaps(r *Report) {
+	reason := NotRunning
+	if r.Replay != nil {
+		reason = NoEvents
+	}
+	r.Gaps = []Gap{}
+	for _, gap := range b.coverage.Gaps(r.Period.Window()) {
+		r.Gaps = append(r.Gaps, Gap{gap.Start.In(b.now.Location()), gap.End.In(b.now.Location()), reason})
+	}
+}
+
+// noteSavings compares a replayed log with the same log unguarded. People may
+// save less than nothing: they render the pages that crawlers no longer warm.
+func noteSavings(r *Report) {
+	if r.Replay == nil || r.Replay.Unguarded == nil {
+		return
+	}
+	replay := *r.Replay
+	replay.Saved, r.Replay = map[string]ByClass{}, &replay
+	for name, p := range r.Providers {
+		var saved ByClass
+		for class, spend := range p.ByClass {
+			*saved.Of(class) = replay.Unguarded[name][class] - spend.Spent + spend.WouldSave
+		}
+		replay.Saved[name], p.Saved = saved, new(saved.Total())
+	}
 }

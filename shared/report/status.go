@@ -103,4 +103,6 @@ type Replay struct {
 	// Unguarded is what each provider and class would have spent with no limits or
 	// budgets at all. Only an access log has it.
 	Unguarded map[string]map[wire.Class]amount.Amount `json:"unguarded,omitempty"`
+	// Saved is Unguarded less what was spent. Build fills it in.
+	Saved map[string]ByClass `json:"saved,omitempty"`
 }

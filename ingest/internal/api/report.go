@@ -1,16 +1,23 @@
 package api
 
 import (
+	"bytes"
+	"cmp"
 	"net/http"
 
 	"github.com/labstack/echo/v4"
 
 	"github.com/cupo-dev/cupo/ingest/internal/auth"
+	"github.com/cupo-dev/cupo/ingest/internal/view"
 	"github.com/cupo-dev/cupo/shared/report"
 )
 
 func (a *API) mountReport() {
 	a.GET("/report", a.needs(auth.Read, a.report))
+}
+
+var contentTypes = map[string]string{
+	view.JSON: echo.MIMEApplicationJSON, view.Text: echo.MIMETextPlainCharsetUTF8, view.CSV: "text/csv; charset=utf-8",
 }
 
 func (a *API) report(c echo.Context, _ *auth.Holder) error {
@@ -22,5 +29,10 @@ func (a *API) report(c echo.Context, _ *auth.Holder) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, r)
+	var body bytes.Buffer
+	format := cmp.Or(c.QueryParam("format"), view.JSON)
+	if err := view.Write(&body, r, format, c.QueryParam("lang")); err != nil {
+		return err
+	}
+	return c.Blob(http.StatusOK, contentTypes[format], body.Bytes())
 }

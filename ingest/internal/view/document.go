@@ -1,0 +1,225 @@
+package view
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/report"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// A document is a report put into words, most important first.
+type document struct {
+	// Period and AsOf say what time it covers.
+	Period, AsOf string
+	Notices      []notice
+	// Setup is nil once a call has been counted.
+	Setup     *setup
+	Providers []*provider
+	// Tables are all that is not about one provider. None is empty.
+	Tables []*table
+}
+
+// A tone says how worried to be. The page gives each a colour and a shape.
+type tone string
+
+const (
+	good    tone = "good"
+	neutral tone = "neutral"
+	warning tone = "warning"
+	bad     tone = "bad"
+)
+
+// A notice is something to know before reading the figures.
+type notice struct {
+	Tone        tone
+	Title, Text string
+	Items       []string
+	// Resume is the paused consumer that the notice is about.
+	Resume string
+}
+
+type table struct {
+	ID, Title string
+	// Wide tables take a whole row of the page.
+	Wide    bool
+	Figures []figure
+	Columns []column
+	Rows    []row
+	Notes   []string
+}
+
+// A figure is one number worth reading on its own.
+type figure struct{ Label, Value, Detail string }
+
+type column struct {
+	Title   string
+	Numeric bool
+}
+
+type row struct {
+	// Cells has one cell in a heading.
+	Cells []cell
+	Depth int
+	// Class marks the row with the class's key in the charts. Bar is its share, 0 to 1.
+	Class wire.Class
+	Bar   float64
+	// Minor rows are shown only on request.
+	Minor bool
+	// Consumer can be paused from this row.
+	Consumer string
+	Paused   bool
+}
+
+type cell struct {
+	Text, Detail string
+	// Tone marks the text, and Flag follows it as a warning.
+	Tone  tone
+	Flag  string
+	Meter *meter
+}
+
+// A meter shows how full something is.
+type meter struct {
+	Fill float64
+	Tone tone
+}
+
+// MinorRows counts the rows that are shown only on request.
+func (t *table) MinorRows() (n int) {
+	for i := range t.Rows {
+		if t.Rows[i].Minor {
+			n++
+		}
+	}
+	return n
+}
+
+// add appends a row, and returns it until the next is added.
+func (t *table) add(cells ...cell) *row {
+	t.Rows = append(t.Rows, row{Cells: cells})
+	return &t.Rows[len(t.Rows)-1]
+}
+
+// dropBlankColumns removes the columns that have nothing to say.
+func (t *table) dropBlankColumns() {
+	for i := len(t.Columns) - 1; i > 0; i-- {
+		if slices.ContainsFunc(t.Rows, func(r row) bool { return i < len(r.Cells) && r.Cells[i] != cell{} }) {
+			continue
+		}
+		t.Columns = slices.Delete(t.Columns, i, i+1)
+		for j, r := range t.Rows {
+			if i < len(r.Cells) {
+				t.Rows[j].Cells = slices.Delete(r.Cells, i, i+1)
+			}
+		}
+	}
+}
+
+// columns makes a first column of text, and the rest of numbers.
+func columns(titles ...string) []column {
+	list := make([]column, len(titles))
+	for i, title := range titles {
+		list[i] = column{title, i > 0}
+	}
+	return list
+}
+
+// An author writes one document.
+type author struct {
+	*locale
+	*report.Report
+	// providers are the most urgent first.
+	providers []*report.Provider
+}
+
+func compose(r *report.Report, language string) *document {
+	l := localeOf(language)
+	l.now, l.replay = r.GeneratedAt, r.Replay != nil
+	a := &author{&l, r, slices.SortedFunc(maps.Values(r.Providers), byUrgency)}
+
+	d := &document{Period: a.span(&r.Period), Notices: a.notices(), Setup: a.setup()}
+	d.AsOf = a.say("As of %s", a.stamp(r.GeneratedAt)+" "+zone(r.GeneratedAt))
+	for _, p := range a.providers {
+		if !a.replay || !idle(p) {
+			d.Providers = append(d.Providers, a.provider(p))
+		}
+	}
+	for _, t := range []*table{a.jobs(), a.crawling(), a.triggers(), a.alerts(), a.adjustments(), a.health(), a.traffic(), a.pages()} {
+		if t.dropBlankColumns(); len(t.Rows)+len(t.Figures) > 0 {
+			d.Tables = append(d.Tables, t)
+		}
+	}
+	return d
+}
+
+func byUrgency(a, b *report.Provider) int {
+	rank := func(p *report.Provider) int {
+		switch {
+		case p.Embargo != nil:
+			return 0
+		case p.Course.Limit != nil:
+			return 1
+		default:
+			return 2
+		}
+	}
+	order := cmp.Compare(rank(a), rank(b))
+	if order == 0 && rank(a) == 1 {
+		order = report.Urgency(a.Course.Limit, b.Course.Limit)
+	}
+	return cmp.Or(order, strings.Compare(a.Name, b.Name))
+}
+
+// idle reports whether nothing has happened at a provider.
+func idle(p *report.Provider) bool {
+	return p.Spend == report.Spend{} && p.Limits[0].Used == 0 && p.Embargo == nil
+}
+
+// span names the days of a period.
+func (a *author) span(s *report.Span) string {
+	last := s.To.Add(-time.Second)
+	if !last.After(s.From) || daysBetween(s.From, last) == 0 {
+		return a.fullDate(s.From)
+	}
+	if s.From.Year() == last.Year() {
+		return strings.TrimSuffix(a.fullDate(s.From), s.From.Format(" 2006")) + " – " + a.fullDate(last)
+	}
+	return a.fullDate(s.From) + " – " + a.fullDate(last)
+}
+
+// measured says what a daily average rests on.
+func (a *author) measured(s *report.Span) string {
+	days := a.counted(int64(s.MeasuredDays), "%s measured day", "%s measured days")
+	if s.MeasuredDays == s.Days {
+		return a.say("over %s", days)
+	}
+	return a.say("over %s of %d; gaps are left out", days, s.Days)
+}
+
+// number is a cell that is blank for zero.
+func (a *author) number(n int64) cell {
+	if n == 0 {
+		return cell{}
+	}
+	return cell{Text: a.count(n)}
+}
+
+// fullness is the meter of a quota.
+func fullness(used, most float64) *meter {
+	if used >= most {
+		return &meter{1, bad}
+	}
+	if used >= 0.8*most {
+		return &meter{used / most, warning}
+	}
+	return &meter{max(0, used/most), neutral}
+}
+
+// ranked returns a map's keys, those with the largest values first.
+func ranked[K ~string, V any, N cmp.Ordered](m map[K]V, size func(V) N) []K {
+	return slices.SortedFunc(maps.Keys(m), func(a, b K) int { return cmp.Or(cmp.Compare(size(m[b]), size(m[a])), cmp.Compare(a, b)) })
+}

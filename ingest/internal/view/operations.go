@@ -1,0 +1,176 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/history"
+	"github.com/cupo-dev/cupo/shared/report"
+)
+
+// listedChanges bounds the rows of alerts and of adjustments. The JSON has all.
+const listedChanges = 100
+
+func (a *author) local(t time.Time) string { return a.stamp(t.In(a.now.Location())) }
+
+func (a *author) triggers() *table {
+	t := &table{ID: "triggers", Title: a.say("Triggers"), Columns: columns(a.say("Decision"), a.say("Progress"))}
+	for _, trigger := range a.Triggers {
+		title := cell{Text: trigger.Name, Detail: metricNames.in(a.locale, trigger.Metric)}
+		if trigger.Provider != "" && len(a.providers) > 1 {
+			title.Detail += " · " + trigger.Provider
+		}
+		if trigger.Met {
+			title.Flag = a.say("Met: time to decide")
+		}
+		t.add(title, a.progress(&trigger))
+	}
+	return t
+}
+
+func (a *author) progress(t *report.Trigger) cell {
+	if t.Value == nil {
+		return cell{Text: a.say("nothing measured yet")}
+	}
+	format := a.rough
+	if t.Metric == "people_share" {
+		format = a.percent
+	}
+	c := cell{Detail: a.say("measured on %d of %d days", t.Days, t.OverDays), Meter: &meter{1, neutral}}
+	if t.Above != nil {
+		if c.Text = a.say("%s of %s", format(*t.Value), format(*t.Above)); *t.Value < *t.Above {
+			c.Meter.Fill = *t.Value / *t.Above
+		}
+	} else if t.Below != nil {
+		if c.Text = a.say("%s, to fall under %s", format(*t.Value), format(*t.Below)); *t.Value > *t.Below {
+			c.Meter.Fill = *t.Below / *t.Value
+		}
+	}
+	if t.Met {
+		c.Meter.Tone = warning
+	}
+	return c
+}
+
+func (a *author) alerts() *table {
+	t := &table{ID: "alerts", Title: a.say("Alerts"), Columns: columns(a.say("Alert"), a.say("Delivery"))}
+	alerts := slices.SortedStableFunc(slices.Values(a.Alerts), func(x, y report.Alert) int { return y.At.Compare(x.At) })
+	for i, alert := range alerts[:min(len(alerts), listedChanges)] {
+		facts := []string{alertStates.in(a.locale, alert.State), a.local(alert.At)}
+		title := cell{Text: alert.Title, Tone: good}
+		if alert.State == "firing" {
+			title.Tone, facts = warning, append(facts, alert.Owner+": "+alert.Action)
+		}
+		title.Detail = strings.Join(facts, " · ")
+		delivery := a.delivery(alert.Deliveries)
+		t.add(title, delivery).Minor = i >= 5 && delivery.Tone != bad
+	}
+	return t
+}
+
+func (a *author) delivery(deliveries []report.Delivery) (c cell) {
+	var states, faults []string
+	for _, d := range deliveries {
+		states = append(states, d.Channel+": "+deliveryStates.in(a.locale, d.State))
+		if d.State != "sent" && d.Error != "" {
+			faults = append(faults, a.counted(int64(d.Attempts), "%s attempt", "%s attempts")+": "+d.Error)
+			c.Tone = cmp.Or(c.Tone, warning)
+		}
+		if d.State == "failed" {
+			c.Tone = bad
+		}
+	}
+	c.Text, c.Detail = strings.Join(states, ", "), strings.Join(faults, "; ")
+	return c
+}
+
+func (a *author) adjustments() *table {
+	t := &table{ID: "adjustments", Title: a.say("Adjustments"), Columns: columns(a.say("Change"), a.say("When"))}
+	for i, e := range a.Adjustments[:min(len(a.Adjustments), listedChanges)] {
+		var change string
+		switch e.Action {
+		case history.SetUsed:
+			change = a.say("Set the use of %s from %s to %s", e.Provider, a.amount(e.Previous), a.amount(e.Amount))
+		case history.TopUp:
+			change = a.say("Topped %s up by %s", e.Provider, a.amount(e.Amount))
+		case history.Pause:
+			change = a.say("Paused %s", e.Consumer)
+		case history.Resume:
+			change = a.say("Resumed %s", e.Consumer)
+		}
+		t.add(cell{Text: change, Detail: e.Author + ": " + e.Reason}, cell{Text: a.local(e.At)}).Minor = i >= 5
+	}
+	return t
+}
+
+func (a *author) health() *table {
+	t := &table{ID: "health", Title: a.say("Health"), Columns: columns(a.say("Part"), a.say("State"))}
+	if a.replay {
+		return t
+	}
+	state := cell{Text: a.say("Healthy"), Tone: good}
+	if a.Store.Degraded {
+		state = cell{Text: a.say("Degraded"), Tone: bad}
+	}
+	t.add(cell{Text: storeKinds.in(a.locale, a.Store.Kind), Detail: a.counted(int64(a.Store.Nodes), "%s node", "%s nodes")}, state)
+	if kv := a.Store.KV; kv != nil {
+		title, state := cell{Text: "Workers KV"}, cell{Text: kvStates.in(a.locale, kv.State), Tone: good}
+		if !kv.LastWrite.IsZero() {
+			title.Detail = a.say("last written %s", a.ago(kv.LastWrite))
+		}
+		if kv.State != "ok" {
+			state.Tone = bad
+		}
+		t.add(title, state)
+		for _, q := range kv.Quotas {
+			used := a.say("%s of %s %s", a.count(q.Used), a.count(q.Max), a.say("today"))
+			t.add(cell{Text: kvOperations.in(a.locale, q.Operation)}, cell{Text: used, Meter: fullness(float64(q.Used), float64(q.Max))}).Depth = 1
+		}
+	}
+	if a.Heard.DataLayer != nil {
+		for _, part := range a.parts() {
+			t.add(cell{Text: part.Name}, cell{Text: part.State, Tone: part.Tone})
+		}
+	}
+	return t
+}
+
+// A setup guides an install that has not counted a call yet.
+type setup struct {
+	Parts []part
+	// Next is what to do now, and Command a way to try it.
+	Next, Command string
+}
+
+// A part is one of the three that a site connects to Cupo.
+type part struct {
+	Name, Role, State string
+	Tone              tone
+}
+
+func (a *author) parts() []part {
+	describe := func(name, role string, heard *time.Time) part {
+		if heard == nil {
+			return part{name, role, a.say("Not heard from"), neutral}
+		}
+		return part{name, role, a.say("Heard %s", a.ago(*heard)), good}
+	}
+	return []part{
+		describe(a.say("Data layer"), a.say("Asks /allow before each call to a provider."), a.Heard.DataLayer),
+		describe(a.say("Proxy"), a.say("Reports each page request to /visit, and turns crawlers away. Only a website needs it."), a.Heard.Proxy),
+		describe(a.say("Beacon"), a.say("Confirms that a browser ran the page. Only a website needs it."), a.Heard.Beacon),
+	}
+}
+
+func (a *author) setup() *setup {
+	if a.replay || a.Heard.DataLayer != nil || len(a.providers) == 0 {
+		return nil
+	}
+	return &setup{
+		Parts:   a.parts(),
+		Next:    a.say("Next, guard your calls to the provider, as docs/nextjs.md shows. To count one by hand:"),
+		Command: `curl -H "Authorization: Bearer $CUPO_TOKEN" -d '{"provider":"` + a.providers[0].Name + `"}' "$CUPO_URL/allow"`,
+	}
+}

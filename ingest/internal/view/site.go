@@ -1,0 +1,160 @@
+package view
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/report"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// beside names a provider, where there is more than one to tell apart.
+func (a *author) beside(p *report.Provider) string {
+	if len(a.providers) == 1 {
+		return ""
+	}
+	return p.Name
+}
+
+func (a *author) jobs() *table {
+	t := &table{ID: "jobs", Title: a.say("Are the jobs worth it?"), Wide: true}
+	t.Columns = columns(a.say("Job"), a.say("Serves"), a.say("Spent"), a.say("Views"), a.say("Cost per view"), a.say("Last run"))
+	t.Columns[1].Numeric = false
+	for _, p := range a.providers {
+		for _, name := range ranked(p.ByJob, func(j *report.JobSpend) amount.Amount { return j.Spent }) {
+			job := p.ByJob[name]
+			title, views, cost, last := cell{Text: name, Detail: a.beside(p)}, cell{}, cell{}, cell{Text: a.say("not lately")}
+			if job.Serves != "" {
+				views.Text = a.count(job.Views)
+			}
+			if job.Visits > 0 && a.Heard.Beacon == nil {
+				views.Detail = a.counted(job.Visits, "%s visit, no beacon", "%s visits, no beacon")
+			}
+			if job.CostPerView != nil {
+				cost.Text = a.say("%s %s per view", a.rough(*job.CostPerView), a.term(p.Unit))
+			}
+			if job.LastRun != nil {
+				last.Text = a.ago(*job.LastRun)
+			}
+			if job.Unwatched && job.Views == 0 {
+				title.Flag = a.say("Nobody looks at it")
+			} else if job.Unwatched {
+				title.Flag = a.say("Under one view a day")
+			}
+			spend := cell{Text: a.amount(job.Spent) + " " + a.term(p.Unit)}
+			t.add(title, cell{Text: job.Serves}, spend, views, cost, last).Minor = len(t.Rows) > majorRows && !job.Unwatched
+		}
+	}
+	if len(t.Rows) > 0 && !slices.ContainsFunc(t.Rows, func(r row) bool { return r.Cells[1].Text != "" }) && a.Heard.Proxy != nil {
+		t.Notes = []string{a.say("To see a job's cost per view, name the path that it serves under [jobs.NAME].")}
+	}
+	return t
+}
+
+func (a *author) crawling() *table {
+	t := &table{ID: "crawling", Title: a.say("Crawling"), Wide: true}
+	c, all := &a.Crawling, a.Traffic[wire.Crawler]
+	if all.Requests == (report.Requests{}) {
+		return t
+	}
+	if all.Cold+all.Free+all.Refused+all.WouldRefuse > 0 {
+		t.Figures = a.crawlFigures()
+	}
+	t.Columns = columns(a.say("Crawler"), a.say("Visits"), a.say("Admitted"), a.say("Served free"), a.say("Refused"), a.say("Would refuse"))
+	add := func(name string, r *report.Requests, depth int) *row {
+		added := t.add(cell{Text: name}, cell{Text: a.count(r.Visits)}, a.number(r.Cold), a.number(r.Free), a.number(r.Refused), a.number(r.WouldRefuse))
+		added.Depth, added.Class, added.Bar = depth, wire.Crawler, float64(r.Visits)/float64(max(all.Visits, 1))
+		return added
+	}
+	for _, group := range ranked(c.ByGroup, func(g *report.GroupTraffic) int64 { return g.Visits }) {
+		g := c.ByGroup[group]
+		add(groupNames.in(a.locale, group), &g.Requests, 0)
+		names := ranked(g.ByName, func(r *report.Requests) int64 { return r.Visits })
+		for i, name := range names[:min(len(names), listedNames)] {
+			add(name, g.ByName[name], 1).Minor = i >= majorNames
+		}
+	}
+	return t
+}
+
+func (a *author) crawlFigures() []figure {
+	c, all := &a.Crawling, a.Traffic[wire.Crawler]
+	figures := []figure{
+		{a.say("Pages admitted"), a.count(all.Cold), a.say("rendered for a crawler")},
+		{a.say("Served free"), a.count(all.Free), a.say("already fresh")},
+		{a.say("Refused"), a.count(all.Refused), a.say("answered 503")},
+	}
+	if a.Mode == report.Shadow {
+		figures[2] = figure{a.say("Would refuse"), a.count(all.WouldRefuse), a.say("rendered all the same")}
+	}
+	if c.PagesPerDay != nil && !a.replay {
+		figures = append(figures, figure{a.say("Today's pages"), a.say("%s of %s", a.count(c.TakenToday), a.count(*c.PagesPerDay)),
+			a.say("%s released so far", a.count(c.ReleasedToday))})
+	}
+	days := func(n *float64) string { return a.counted(int64(math.Ceil(*n)), "%s day", "%s days") }
+	if soonest := cmp.Or(c.DaysToCover, c.DaysToCoverAtPace); soonest != nil {
+		cover := figure{a.say("To cover %s pages", a.count(c.Catalogue)), days(soonest), a.say("at this period's pace")}
+		if c.DaysToCover != nil {
+			cover.Detail = a.say("at %s a day", a.count(*c.PagesPerDay))
+		}
+		if c.DaysToCover != nil && c.DaysToCoverAtPace != nil && len(a.providers[0].Days) > 1 {
+			cover.Detail += a.say("; %s at this period's pace", days(c.DaysToCoverAtPace))
+		}
+		figures = append(figures, cover)
+	}
+	return figures
+}
+
+func (a *author) traffic() *table {
+	t := &table{ID: "traffic", Title: a.say("Traffic")}
+	var visits, views int64
+	for _, class := range a.Traffic {
+		visits, views = visits+class.Visits, views+class.Views
+	}
+	if visits+views == 0 {
+		return t
+	}
+	t.Columns = columns(a.say("Who"), a.say("Visits"), a.say("Views"), a.say("Refused"))
+	daily := func(total int64, average *float64) cell {
+		if average == nil || a.Period.Days < 2 || total == 0 {
+			return cell{Text: a.count(total)}
+		}
+		return cell{Text: a.count(total), Detail: a.say("%s a day", a.rough(*average))}
+	}
+	for _, class := range wire.Classes {
+		traffic := a.Traffic[class]
+		if class == wire.Job && traffic.Visits == 0 {
+			continue
+		}
+		r := t.add(cell{Text: classNames.in(a.locale, class)}, daily(traffic.Visits, traffic.VisitsPerDay), cell{}, a.number(traffic.Refused))
+		if r.Class, r.Bar = class, float64(traffic.Visits)/float64(max(visits, 1)); a.Heard.Beacon != nil {
+			r.Cells[2] = daily(traffic.Views, traffic.ViewsPerDay)
+		}
+	}
+	if a.Heard.Beacon != nil {
+		t.Notes = append(t.Notes, a.say("A view is a visit that the beacon confirmed."))
+	}
+	if a.Period.Days > 1 && a.Period.MeasuredDays > 0 {
+		t.Notes = append(t.Notes, a.say("Averages are %s.", a.measured(&a.Period)))
+	}
+	return t
+}
+
+func (a *author) pages() *table {
+	t := &table{ID: "pages", Title: a.say("Costliest pages"), Columns: columns(a.say("Page"), a.say("Spent"), a.say("Views"))}
+	for _, p := range a.providers {
+		if len(p.Pages) > 0 && len(a.providers) > 1 {
+			t.add(cell{Text: p.Name}).Minor = len(t.Rows) > 2*majorRows
+		}
+		for i, page := range p.Pages {
+			r := t.add(cell{Text: page.Path}, cell{Text: a.amount(page.Spent)}, a.number(page.Views))
+			r.Depth, r.Bar, r.Minor = 1, page.Spent.Float()/p.Pages[0].Spent.Float(), i >= 5 || len(t.Rows) > 2*majorRows
+		}
+		if !p.PagesFrom.IsZero() {
+			t.Notes = []string{a.say("Spend by page is kept for 32 days, so this covers only from %s.", a.date(p.PagesFrom))}
+		}
+	}
+	return t
+}

@@ -1,0 +1,51 @@
+package view
+
+import (
+	"cmp"
+
+	"github.com/cupo-dev/cupo/shared/classify"
+	"github.com/cupo-dev/cupo/shared/report"
+	"github.com/cupo-dev/cupo/shared/window"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// A glossary gives the English for the codes in a report.
+type glossary[Code ~string] map[Code]string
+
+// in names a code in a language. A code that it lacks stands for itself.
+func (g glossary[Code]) in(l *locale, code Code) string { return l.term(cmp.Or(g[code], string(code))) }
+
+var (
+	classNames   = glossary[wire.Class]{wire.Person: "People", wire.Crawler: "Crawlers", wire.Job: "Jobs"}
+	classObjects = glossary[wire.Class]{wire.Person: "people", wire.Crawler: "crawlers", wire.Job: "jobs"}
+	groupNames   = glossary[classify.Group]{
+		classify.Search: "Search engines", classify.AI: "AI", classify.SEO: "SEO tools", classify.Preview: "Link previews",
+		classify.Monitor: "Monitors", classify.Feed: "Feed readers", classify.Scanner: "Scanners",
+		classify.Scheduler: "Schedulers", classify.Tool: "HTTP tools", classify.Other: "Other crawlers",
+	}
+	perNames = glossary[window.Per]{
+		window.Second: "a second", window.Minute: "a minute", window.Hour: "an hour",
+		window.Day: "a day", window.Week: "a week", window.Month: "a month",
+	}
+	openWindows = glossary[window.Per]{
+		window.Second: "this second", window.Minute: "this minute", window.Hour: "this hour",
+		window.Day: "today", window.Week: "this week", window.Month: "this month",
+	}
+	periodNames = glossary[report.PeriodName]{
+		report.Today: "Today", report.SevenDays: "7 days", report.ThirtyDays: "30 days", report.Contract: "Contract window",
+	}
+	metricNames = glossary[string]{
+		"cold_pages_per_day": "Cold pages a day, by people", "people_share": "People's share of spend",
+		"spend_per_day": "Spend a day", "cost_per_view": "Cost per view",
+	}
+	alertStates    = glossary[string]{"firing": "Firing", "resolved": "Resolved"}
+	deliveryStates = glossary[string]{"pending": "pending", "sent": "sent", "failed": "failed"}
+	storeKinds     = glossary[string]{"embedded": "Embedded store", "redis": "Redis", "memory": "Memory"}
+	kvStates       = glossary[string]{"ok": "Healthy", "exhausted": "Quota spent", "unreachable": "Unreachable"}
+	kvOperations   = glossary[string]{"writes": "Writes", "reads": "Reads", "lists": "Lists"}
+	kvFaults       = glossary[string]{
+		"quota": "the day's quota is spent", "throttled": "Cloudflare is throttling writes", "token": "the API token was refused",
+		"namespace": "the namespace was not found", "server": "Cloudflare answers with errors",
+		"timeout": "requests time out", "network": "the network is failing",
+	}
+)

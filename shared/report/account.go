@@ -1,0 +1,236 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/classify"
+	"github.com/cupo-dev/cupo/shared/engine"
+	"github.com/cupo-dev/cupo/shared/forecast"
+	"github.com/cupo-dev/cupo/shared/history"
+	"github.com/cupo-dev/cupo/shared/policy"
+	"github.com/cupo-dev/cupo/shared/tally"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// An account gathers one provider's rows.
+type account struct {
+	*Provider
+	calendar *calendar
+	totals   []*total
+	lines    map[lineKey][]Usage
+	course   course
+}
+
+type lineKey struct {
+	class wire.Class
+	team  string
+}
+
+func (b *builder) newAccount(standing *engine.ProviderStanding, model *forecast.Model) *account {
+	now := b.now.In(standing.Provider.Location)
+	p := &Provider{
+		Name: standing.Provider.Name, Unit: standing.Provider.Unit, Embargo: standing.Embargo,
+		Limits: Limits(standing, model), Budgets: []Budget{}, Pages: []Page{},
+		Period:  b.Period.in(now, b.earliest, standing.Limits[0].Window),
+		ByClass: map[wire.Class]*Spend{}, ByBasis: map[wire.Basis]*Spend{}, ByGroup: map[classify.Group]*GroupSpend{},
+		ByJob: map[string]*JobSpend{}, ByTeam: map[string]*Spend{}, ByEnvironment: map[string]*Spend{},
+	}
+	for _, class := range wire.Classes {
+		entry(p.ByClass, class)
+	}
+	for _, basis := range wire.Bases {
+		entry(p.ByBasis, basis)
+	}
+	for i := range standing.Budgets {
+		consumer := standing.Budgets[i].Consumer
+		p.Budgets = append(p.Budgets, Budget{consumer, gauge(&standing.Budgets[i])})
+		// A consumer with a budget is listed even when it spent nothing.
+		switch {
+		case consumer.Name == "":
+		case consumer.Kind == policy.CrawlerKind:
+			p.group(classify.Group(consumer.Name))
+		case consumer.Kind == policy.JobKind:
+			entry(p.ByJob, consumer.Name)
+		default:
+			entry(p.ByTeam, consumer.Name)
+		}
+	}
+	return &account{Provider: p, calendar: b.newCalendar(&p.Period), lines: map[lineKey][]Usage{}, course: newCourse(p, now)}
+}
+
+func (p *Provider) group(name classify.Group) *GroupSpend {
+	if p.ByGroup[name] == nil {
+		p.ByGroup[name] = &GroupSpend{ByName: map[string]*Spend{}}
+	}
+	return p.ByGroup[name]
+}
+
+func (a *account) readerOf(series *tally.Series) reader {
+	key := lineKey{series.Class, series.Team}
+	switch series.Book {
+	case tally.Spend:
+	case tally.Unexplained:
+		key.class = Unexplained
+	case tally.Suspected:
+		return func(start int64, counts *tally.Tally) {
+			if a.calendar.holds(start) {
+				a.Suspected += counts.Spent()
+			}
+		}
+	default:
+		return nil
+	}
+	if a.lines[key] == nil {
+		a.lines[key] = make([]Usage, len(a.calendar.days))
+	}
+	t, days, hours := &total{Series: series}, a.lines[key], a.course.hoursOf(key.class)
+	a.totals = append(a.totals, t)
+	return func(start int64, counts *tally.Tally) {
+		spent := counts.Spent()
+		if t.last = max(t.last, counts[tally.Last]); counts[tally.Count] > 0 {
+			t.lastGrant = max(t.lastGrant, counts[tally.Last])
+		}
+		if hour, open := a.course.hourOf(start); open {
+			hours[hour] += spent
+		}
+		if !a.calendar.holds(start) {
+			return
+		}
+		t.counts.Add(counts)
+		if i, listed := a.calendar.dayOf(start); listed {
+			days[i].Spent += spent
+			days[i].Granted += counts[tally.Count]
+			days[i].Refused += counts[tally.Refused]
+		}
+	}
+}
+
+func (a *account) finish(b *builder, entries []history.Entry) {
+	for _, t := range a.totals {
+		if t.Book == tally.Unexplained {
+			a.Unexplained += t.counts.Spent()
+			continue
+		}
+		b.site.hear(&b.site.Heard.DataLayer, t.lastCall())
+		a.Spend.add(&t.counts)
+	}
+	a.Share = shareOf(&a.Spend, &a.Spend)
+	for _, t := range a.totals {
+		if t.Book == tally.Spend {
+			a.attribute(t)
+		}
+	}
+	a.judgeJobs(b.site, b.Standing.Policy.Jobs)
+	a.listDays()
+	a.Course = a.course.finish(a.Provider, entries, b.coverage)
+}
+
+// lastCall is when the data layer last spoke of a series. The gate writes rows
+// too, when it refuses a page.
+func (t *total) lastCall() int64 {
+	if t.Basis == wire.ByVisit {
+		return t.lastGrant
+	}
+	return t.last
+}
+
+// attribute adds a series to each consumer that it counts as.
+func (a *account) attribute(t *total) {
+	active := t.counts != tally.Tally{}
+	into := []*Spend{entry(a.ByClass, t.Class), entry(a.ByBasis, t.Basis)}
+	switch {
+	case t.Class == wire.Job:
+		job := entry(a.ByJob, cmp.Or(t.Name, unnamed))
+		if last := instant(t.lastGrant, a.Period.From.Location()); last != nil && (job.LastRun == nil || last.After(*job.LastRun)) {
+			job.LastRun = last
+		}
+		into = append(into, &job.Spend)
+	case t.Class == wire.Crawler && active:
+		group := a.group(cmp.Or(t.Group, classify.Other))
+		into = append(into, &group.Spend, entry(group.ByName, cmp.Or(t.Name, unnamed)))
+	}
+	if t.Team != "" && active {
+		into = append(into, entry(a.ByTeam, t.Team))
+	}
+	if t.Environment != "" && active {
+		into = append(into, entry(a.ByEnvironment, t.Environment))
+	}
+	for _, spend := range into {
+		spend.add(&t.counts)
+		spend.Share = shareOf(spend, &a.Spend)
+	}
+}
+
+// unnamed stands for a job or a crawler that was declared only by its class.
+const unnamed = "unnamed"
+
+func (s *Spend) add(counts *tally.Tally) {
+	s.Spent = s.Spent.Plus(counts.Spent())
+	s.Granted += counts[tally.Count]
+	s.Refused += counts[tally.Refused]
+	s.Denied = s.Denied.Plus(counts.Amount(tally.Denied))
+	s.WouldRefuse += counts[tally.WouldRefuse]
+	s.WouldSave = s.WouldSave.Plus(counts.Amount(tally.WouldSave))
+}
+
+func shareOf(part, whole *Spend) float64 {
+	if whole.Spent <= 0 {
+		return 0
+	}
+	return min(1, max(0, float64(part.Spent)/float64(whole.Spent)))
+}
+
+// judgeJobs sets each job's spend against the views of its path over the same hours.
+func (a *account) judgeJobs(s *site, jobs []policy.Job) {
+	for _, config := range jobs {
+		job := a.ByJob[config.Name]
+		if job == nil {
+			continue
+		}
+		job.Serves = config.Serves.String()
+		for _, use := range s.jobUse[config.Name] {
+			if a.calendar.holds(use.start) {
+				job.Visits, job.Views = job.Visits+use.visits, job.Views+use.views
+			}
+		}
+		job.CostPerView = ratio(job.Spent.Float(), float64(job.Views))
+		// A site without the beacon has only visits to go by, and one without either, nothing.
+		seen := job.Views
+		if s.Heard.Beacon == nil {
+			seen = job.Visits
+		}
+		watching := s.Heard.Beacon != nil || s.Heard.Proxy != nil
+		job.Unwatched = watching && job.Serves != "" && job.Spent > 0 && seen < int64(max(1, a.Period.MeasuredDays))
+	}
+}
+
+func (a *account) listDays() {
+	spent := make([]ByClass, len(a.calendar.days))
+	for key, days := range a.lines {
+		a.Lines = append(a.Lines, Line{key.class, key.team, days})
+		if key.class == Unexplained {
+			continue
+		}
+		for i := range days {
+			*spent[i].Of(key.class) += days[i].Spent
+		}
+	}
+	slices.SortFunc(a.Lines, func(x, y Line) int { return cmp.Or(cmp.Compare(x.Class, y.Class), cmp.Compare(x.Team, y.Team)) })
+
+	a.Days = make([]Day, len(spent))
+	for i, d := range a.calendar.days {
+		a.Days[i] = Day{d.Start.Format(time.DateOnly), d.coverage, &spent[i]}
+		if d.coverage != Missing && d.coverage != Unborn {
+			continue
+		}
+		if spent[i].Total() == 0 {
+			a.Days[i].Spent = nil
+		} else {
+			// Calls made meanwhile were reported afterwards.
+			a.Days[i].Coverage = Partial
+		}
+	}
+	a.DailyAverage = a.calendar.average(func(i int) float64 { return spent[i].Total().Float() })
+}

@@ -1,0 +1,183 @@
+package report
+
+import (
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/classify"
+	"github.com/cupo-dev/cupo/shared/engine"
+	"github.com/cupo-dev/cupo/shared/forecast"
+	"github.com/cupo-dev/cupo/shared/policy"
+	"github.com/cupo-dev/cupo/shared/window"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+// Provider is one provider's part of a report. Limits, Budgets, Embargo and
+// Course are as of now; the rest is over the period.
+type Provider struct {
+	Name string `json:"-"`
+	Unit string `json:"unit"`
+	// Limits are longest first.
+	Limits  []Limit  `json:"limits"`
+	Budgets []Budget `json:"budgets"`
+	// Embargo is nil unless the provider itself is refusing calls.
+	Embargo *engine.Embargo `json:"embargo"`
+	Course  Course          `json:"-"`
+
+	Period Span `json:"period"`
+	Spend
+	// DailyAverage is over Period.MeasuredDays, and nil when there are none.
+	DailyAverage  *float64                       `json:"daily_average"`
+	ByClass       map[wire.Class]*Spend          `json:"by_class"`
+	ByBasis       map[wire.Basis]*Spend          `json:"by_basis"`
+	ByGroup       map[classify.Group]*GroupSpend `json:"by_group"`
+	ByJob         map[string]*JobSpend           `json:"by_job"`
+	ByTeam        map[string]*Spend              `json:"by_team"`
+	ByEnvironment map[string]*Spend              `json:"by_environment"`
+	// Unexplained is what the provider counted and Cupo did not. It is not in Spent.
+	Unexplained amount.Amount `json:"unexplained"`
+	// Suspected is the part of people's spend that Report.Suspected caused.
+	Suspected amount.Amount `json:"suspected"`
+	// Saved is what the budgets would have saved, in a replay of an access log.
+	Saved *amount.Amount `json:"saved,omitempty"`
+
+	Days  []Day  `json:"days"`
+	Lines []Line `json:"-"`
+	// Pages are the costliest. PagesFrom is set when they cover less than the period.
+	Pages     []Page    `json:"pages"`
+	PagesFrom time.Time `json:"pages_from,omitzero"`
+}
+
+// Gauge is a limit or a budget in its open window.
+type Gauge struct {
+	Per       window.Per    `json:"per"`
+	Max       amount.Amount `json:"max"`
+	Used      amount.Amount `json:"used"`
+	Remaining amount.Amount `json:"remaining"`
+	StartedAt time.Time     `json:"started_at"`
+	ResetsAt  time.Time     `json:"resets_at"`
+}
+
+// Limit is one of the provider's limits, and where it is heading.
+type Limit struct {
+	Gauge
+	// Projected is the use at the window's end. Under a day, it is Used.
+	Projected amount.Amount `json:"projected"`
+	// RunsOutAt is nil when the limit lasts.
+	RunsOutAt *time.Time `json:"runs_out_at"`
+	// Rate is recent spend, in units an hour.
+	Rate amount.Amount `json:"rate"`
+	// Learned is false while the forecast rests on the recent rate alone.
+	Learned bool             `json:"learned"`
+	Curve   []forecast.Point `json:"-"`
+	// ToppedUp is part of Max, and Unexplained part of Used.
+	ToppedUp    amount.Amount `json:"topped_up"`
+	Unexplained amount.Amount `json:"unexplained"`
+	// Reported is the provider's own figure, if it gave one in this window.
+	Reported *engine.Balance `json:"reported"`
+}
+
+// Budget is a consumer's budget.
+type Budget struct {
+	Consumer policy.Consumer `json:"consumer"`
+	Gauge
+}
+
+// Course is how the limit that matters most was spent, hour by hour.
+type Course struct {
+	// Limit is nil if none lasts a day. Window is then today.
+	Limit  *Limit
+	Window window.Window
+	// Points run from the window's start to now.
+	Points []Point
+	Gaps   []window.Window
+}
+
+// Point is the spend in a window up to some time.
+type Point struct {
+	At time.Time
+	ByClass
+	// Used also has adjustments, and what only the provider counted.
+	Used amount.Amount
+}
+
+// Spend is what one consumer spent over the period.
+type Spend struct {
+	Spent amount.Amount `json:"spent"`
+	// Share is of the provider's spend, from 0 to 1.
+	Share   float64 `json:"share"`
+	Granted int64   `json:"granted"`
+	// Refused is calls. Denied is what they asked for, and what the pages that were
+	// refused to crawlers would have cost.
+	Refused int64         `json:"refused"`
+	Denied  amount.Amount `json:"denied"`
+	// WouldRefuse and WouldSave are Refused and Denied in shadow mode.
+	WouldRefuse int64         `json:"would_refuse"`
+	WouldSave   amount.Amount `json:"would_save"`
+}
+
+// GroupSpend is the spend of one group of crawlers.
+type GroupSpend struct {
+	Spend
+	ByName map[string]*Spend `json:"by_name"`
+}
+
+// JobSpend is a job's spend, beside the use that people made of it.
+type JobSpend struct {
+	Spend
+	// Serves is the path that the job is for, if the config says.
+	Serves string `json:"serves,omitempty"`
+	Visits int64  `json:"visits"`
+	Views  int64  `json:"views"`
+	// CostPerView is nil without views.
+	CostPerView *float64 `json:"cost_per_view"`
+	// Unwatched is set when the job spent, and its path had under one view a day.
+	Unwatched bool `json:"unwatched"`
+	// LastRun is the latest granted call, in the period or the last 35 days.
+	LastRun *time.Time `json:"last_run"`
+}
+
+// Day is one calendar day of a provider's spend.
+type Day struct {
+	Date     string   `json:"date"`
+	Coverage Coverage `json:"coverage"`
+	// Spent is nil when nothing is known of the day.
+	Spent *ByClass `json:"spent"`
+}
+
+// Coverage is how much of a day Cupo was counting.
+type Coverage string
+
+// The kinds of coverage.
+const (
+	Full    Coverage = "full"
+	Partial Coverage = "partial"
+	// Missing is a day that is all gap, and Unborn one before counting began.
+	Missing Coverage = "gap"
+	Unborn  Coverage = "before"
+)
+
+// Line is the spend of one class and team, day by day.
+type Line struct {
+	// Class is Unexplained for what only the provider counted.
+	Class wire.Class
+	Team  string
+	// Days has an entry for each of the provider's Days.
+	Days []Usage
+}
+
+// Unexplained is the class of a Line that no call accounts for.
+const Unexplained wire.Class = "unexplained"
+
+// Usage is one day of a Line.
+type Usage struct {
+	Spent            amount.Amount
+	Granted, Refused int64
+}
+
+// Page is what one path cost, and how often people saw it.
+type Page struct {
+	Path  string        `json:"path"`
+	Spent amount.Amount `json:"spent"`
+	Views int64         `json:"views"`
+}
