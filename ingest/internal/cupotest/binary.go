@@ -13,7 +13,7 @@ import (
 )
 
 // BinaryEnv may name a binary that is already built, to spare each package the link.
-const BinaryEnv = "CUPO_TEST_BINARY"
+const BinaryEnv = "CUPO_BIN"
 
 // Root returns the checkout's top folder.
 func Root() string {
