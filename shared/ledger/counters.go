@@ -74,7 +74,7 @@ func (l *Ledger) count(counter Counter) *count {
 func (l *Ledger) changeOwn(c *count, change sum, sign amount.Amount) {
 	c.add(change, sign)
 	c.own.add(change, sign)
-	if !c.changed {
+	if !c.changed && !l.scratch {
 		c.changed = true
 		l.changedCounts = append(l.changedCounts, c)
 	}

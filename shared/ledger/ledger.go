@@ -29,9 +29,10 @@ type Ledger struct {
 	changedCells  []Cell
 	mustCommit    bool
 
+	scratch bool
 	nodes   int
 	attempt *attempt
-	scratch []byte
+	buffer  []byte
 }
 
 // New returns an empty ledger. No two processes may ever share a writer name.
@@ -42,6 +43,14 @@ func New(writer string) *Ledger {
 		folios:   map[folioKey]*folio{},
 		retired:  totals{},
 	}
+}
+
+// NewScratch returns a ledger for decisions that nobody will store or report: it
+// keeps no history, and has nothing to drain.
+func NewScratch() *Ledger {
+	l := New("")
+	l.scratch = true
+	return l
 }
 
 // Writer returns the name on this ledger's own cells.

@@ -75,7 +75,7 @@ func (l *Ledger) Put(kind Kind, key Key, value []byte, now, expires time.Time) {
 
 func (l *Ledger) setRecord(kind Kind, key Key, r record) {
 	l.tables[kind].set(key, r, kind.Capacity())
-	if kind.Durable() || l.attempt != nil {
+	if kind.Durable() && !l.scratch || l.attempt != nil {
 		l.changedCells = append(l.changedCells, recordCell(kind, key, r))
 	}
 }

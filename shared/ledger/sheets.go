@@ -47,6 +47,9 @@ type totals map[tally.Series]*tally.Tally
 // Tally adds counts to a series in the history of the hour, or for a book by
 // page the day, that begins at start.
 func (l *Ledger) Tally(start time.Time, series *tally.Series, counts *tally.Tally) {
+	if l.scratch {
+		return
+	}
 	key := folioKey{Sheets, start.Unix()}
 	if series.Book.ByPage() {
 		key.kind = PageSheets
@@ -67,15 +70,15 @@ func (l *Ledger) Tally(start time.Time, series *tally.Series, counts *tally.Tall
 }
 
 func (l *Ledger) findRow(f *folio, series *tally.Series) *row {
-	l.scratch = series.AppendKey(l.scratch[:0])
-	if r := f.rows[string(l.scratch)]; r != nil {
+	l.buffer = series.AppendKey(l.buffer[:0])
+	if r := f.rows[string(l.buffer)]; r != nil {
 		return r
 	}
 	pool, most := series.Cap()
 	if f.pools[pool] >= most {
 		overflow := series.Overflow()
-		l.scratch = overflow.AppendKey(l.scratch[:0])
-		if r := f.rows[string(l.scratch)]; r != nil {
+		l.buffer = overflow.AppendKey(l.buffer[:0])
+		if r := f.rows[string(l.buffer)]; r != nil {
 			return r
 		}
 	}
@@ -86,7 +89,7 @@ func (l *Ledger) findRow(f *folio, series *tally.Series) *row {
 		s = &sheet{folio: f, name: l.nextName()}
 		f.open[series.Book] = s
 	}
-	r := &row{key: string(l.scratch), sheet: s}
+	r := &row{key: string(l.buffer), sheet: s}
 	s.rows = append(s.rows, r)
 	f.rows[r.key] = r
 	return r
@@ -110,13 +113,13 @@ func (l *Ledger) changeSheet(s *sheet) {
 func (l *Ledger) drainSheet(s *sheet) Cell {
 	s.changed = false
 	s.folio.unsaved--
-	l.scratch = l.scratch[:0]
+	l.buffer = l.buffer[:0]
 	for _, r := range s.rows {
 		if r.counts != (tally.Tally{}) {
-			l.scratch = tally.AppendRow(l.scratch, s.folio.start, r.key, &r.counts)
+			l.buffer = tally.AppendRow(l.buffer, s.folio.start, r.key, &r.counts)
 		}
 	}
-	return Cell{Address{s.folio.kind, s.folio.start, s.name, l.writer}, l.version, string(l.scratch)}
+	return Cell{Address{s.folio.kind, s.folio.start, s.name, l.writer}, l.version, string(l.buffer)}
 }
 
 // retireFolios frees the folios of past periods, once they are drained and idle.

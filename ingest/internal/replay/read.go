@@ -31,6 +31,15 @@ type entry struct {
 	event *event
 }
 
+func (e *entry) time() time.Time { return time.Unix(0, e.at).UTC() }
+
+func inOrder(a, b entry) int {
+	if a.at != b.at {
+		return cmp.Compare(a.at, b.at)
+	}
+	return cmp.Compare(a.line, b.line)
+}
+
 // An event is an operation that has yet to be decoded.
 type event struct {
 	op   string
@@ -58,7 +67,7 @@ func (r *reader) read(source io.Reader, batches chan<- []entry) error {
 	in := lines.NewReader(unpacked)
 	pending := make([]entry, 0, 2*reorderSpan)
 	send := func(count int) {
-		slices.SortFunc(pending, func(a, b entry) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.line, b.line)) })
+		slices.SortFunc(pending, inOrder)
 		batches <- slices.Clone(pending[:count])
 		pending = slices.Delete(pending, 0, count)
 	}
@@ -110,8 +119,9 @@ func (r *reader) parse(line []byte, cut bool) (entry, error) {
 			return entry{}, errors.New("is not one whole JSON object of the right shape")
 		}
 		if j.Op != "" {
-			if at, err = jsonTime("at", j.At); cmp.Or(err, checkYear(at)) != nil {
-				return entry{}, cmp.Or(err, checkYear(at))
+			at, err := jsonTime("at", j.At)
+			if err := cmp.Or(err, checkYear(at)); err != nil {
+				return entry{}, err
 			}
 			r.events++
 			return entry{at: at.UnixNano(), event: &event{strings.ToLower(strings.TrimSpace(j.Op)), string(line)}}, nil
@@ -161,38 +171,4 @@ func (r *reader) verdict() error {
 	default:
 		return errors.New("it holds no requests or events")
 	}
-}
-
-// faults counts bad lines, and keeps the first few.
-type faults struct {
-	count int64
-	first []fault
-}
-
-type fault struct {
-	line int64
-	err  error
-}
-
-const maxExamples = 5
-
-func (f *faults) add(line int64, err error) {
-	if f.count++; len(f.first) < maxExamples {
-		f.first = append(f.first, fault{line, err})
-	}
-}
-
-func (f *faults) merge(other faults) {
-	f.count += other.count
-	f.first = append(f.first, other.first...)
-	slices.SortFunc(f.first, func(a, b fault) int { return cmp.Compare(a.line, b.line) })
-	f.first = f.first[:min(len(f.first), maxExamples)]
-}
-
-func (f *faults) examples() []string {
-	examples := []string{}
-	for _, fault := range f.first {
-		examples = append(examples, fmt.Sprintf("line %d: %v", fault.line, fault.err))
-	}
-	return examples
 }

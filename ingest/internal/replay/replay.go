@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/segmentio/encoding/json"
@@ -38,7 +39,8 @@ type run struct {
 	tidied time.Time
 
 	faults
-	late, guarded int64
+	// late is how many entries came after a later one had been played.
+	late int64
 	// failure ends the run, once the input is drained.
 	failure error
 }
@@ -61,9 +63,12 @@ func Run(source io.Reader, c *config.Config, trace io.Writer) (*report.Report, e
 		readErr = in.read(source, batches)
 	}()
 	for batch := range batches {
+		var beside sync.WaitGroup
+		beside.Go(func() { r.unguarded.play(batch) })
 		for i := 0; i < len(batch) && r.failure == nil; i++ {
 			r.play(&batch[i])
 		}
+		beside.Wait()
 	}
 	if err := errors.Join(readErr, r.failure); err != nil {
 		return nil, err
@@ -72,7 +77,7 @@ func Run(source io.Reader, c *config.Config, trace io.Writer) (*report.Report, e
 }
 
 func (r *run) play(e *entry) {
-	r.advance(time.Unix(0, e.at).UTC())
+	r.advance(e.time())
 	if e.visit != nil {
 		r.request(e.visit)
 		return
@@ -111,7 +116,6 @@ func (r *run) advance(to time.Time) {
 	if to.Sub(r.tidied).Abs() > time.Hour {
 		r.tidied = to
 		r.store.Tidy(to)
-		r.unguarded.store.Tidy(to)
 	}
 }
 
@@ -127,10 +131,6 @@ func (r *run) request(visit *engine.Visit) {
 			e.Render(l, visit, r.now, func(_ string, d *engine.Decision) { r.traceReply("allow", &d.AllowReply) })
 		}
 	})
-	if visit.Guarded() {
-		r.guarded++
-		r.unguarded.request(visit, r.now)
-	}
 }
 
 func (r *run) traceReply(op string, reply any) {
@@ -170,7 +170,7 @@ func (r *run) finish(in *reader) (*report.Report, error) {
 	if in.requests > 0 {
 		summary.Source = "access log"
 	}
-	if in.events == 0 && r.guarded > 0 {
+	if in.events == 0 && r.unguarded.requests > 0 {
 		summary.Unguarded = r.unguarded.spent
 	}
 	r.merge(in.faults)
@@ -190,7 +190,7 @@ func (r *run) notes(in *reader) []string {
 	switch {
 	case in.requests > 0 && len(r.config.Policy.Pages) == 0:
 		notes = append(notes, "The config has no [[pages]], so this shows who the traffic is, but no spend.")
-	case in.requests > 0 && r.guarded == 0:
+	case in.requests > 0 && r.unguarded.requests == 0:
 		notes = append(notes, "No request matches the [[pages]] of the config, so this shows who the traffic is, but no spend.")
 	}
 	if r.late > 0 {

@@ -3,7 +3,6 @@ package replay
 import (
 	"time"
 
-	"github.com/cupo-dev/cupo/ingest/internal/store/memory"
 	"github.com/cupo-dev/cupo/shared/amount"
 	"github.com/cupo-dev/cupo/shared/engine"
 	"github.com/cupo-dev/cupo/shared/ledger"
@@ -15,22 +14,31 @@ import (
 // overstate the saving, because a page that is rendered is then free for a while.
 type unguarded struct {
 	engine *engine.Engine
-	store  *memory.Store
-	spent  map[string]map[wire.Class]amount.Amount
+	ledger *ledger.Ledger
+	// requests is how many were for paths under [[pages]].
+	requests int64
+	spent    map[string]map[wire.Class]amount.Amount
 }
 
 func newUnguarded(p *policy.Policy) *unguarded {
-	u := &unguarded{engine.New(p.Unguarded(), engine.Options{}), memory.NewWithoutHistory(), map[string]map[wire.Class]amount.Amount{}}
+	u := &unguarded{engine: engine.New(p.Unguarded(), engine.Options{}), ledger: ledger.NewScratch(), spent: map[string]map[wire.Class]amount.Amount{}}
 	for _, provider := range p.Providers {
 		u.spent[provider.Name] = map[wire.Class]amount.Amount{}
 	}
 	return u
 }
 
-func (u *unguarded) request(visit *engine.Visit, now time.Time) {
-	u.store.Do(func(l *ledger.Ledger) {
-		if u.engine.Visit(l, visit, now).Renders {
-			u.engine.Render(l, visit, now, func(provider string, d *engine.Decision) { u.spent[provider][d.Class] += d.Granted })
+func (u *unguarded) play(batch []entry) {
+	var now time.Time
+	for _, e := range batch {
+		if e.visit == nil || !e.visit.Guarded() {
+			continue
 		}
-	})
+		u.requests++
+		now = e.time()
+		if u.engine.Visit(u.ledger, e.visit, now).Renders {
+			u.engine.Render(u.ledger, e.visit, now, func(provider string, d *engine.Decision) { u.spent[provider][d.Class] += d.Granted })
+		}
+	}
+	u.ledger.Tidy(now)
 }

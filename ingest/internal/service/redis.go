@@ -25,7 +25,7 @@ func (s *Service) shareThroughRedis(c *config.Config, local *embedded.Store) (fl
 		return limiter, nil
 	}
 	shared, err := redis.Open(local, redis.Options{
-		URL: url, Prefix: c.Store.Prefix, CAFile: c.Store.CAFile, Dir: c.DataDir, Log: s.log,
+		URL: url, Prefix: c.Store.Prefix, CAFile: c.Store.CAFile, Dir: c.DataDir, Now: time.Now, Log: s.log,
 		Refresh: func(l *ledger.Ledger) { s.guard.Engine().Standing(l, time.Now()) },
 	})
 	if err != nil {

@@ -48,6 +48,8 @@ type node struct {
 
 var started = time.Now()
 
+func clock() time.Time { return started }
+
 // openNode opens an embedded store, or with a URL a Redis one.
 func openNode(t *testing.T, dir string, options redis.Options) *node {
 	t.Helper()
@@ -59,12 +61,12 @@ func openNode(t *testing.T, dir string, options redis.Options) *node {
 	e := engine.New(c.Policy, engine.Options{})
 	n := &node{t: t, live: local, dir: dir, options: options}
 	if options.URL != "" {
-		options.Prefix, options.Dir, options.Log = t.Name(), dir, log
+		options.Prefix, options.Dir, options.Now, options.Log = t.Name(), dir, clock, log
 		options.Refresh = func(l *ledger.Ledger) { e.Standing(l, started) }
 		n.live, err = redis.Open(local, options)
 		check(t, err)
 	}
-	n.Guard = guard.New(e, n.live, func() time.Time { return started })
+	n.Guard = guard.New(e, n.live, clock)
 	t.Cleanup(n.close)
 	return n
 }

@@ -19,15 +19,11 @@ type Store struct {
 	mu      sync.Mutex
 	ledger  *ledger.Ledger
 	archive history.Memory
-	forgets bool
 	cells   []ledger.Cell
 }
 
 // New returns an empty store.
 func New() *Store { return &Store{ledger: ledger.New("memory")} }
-
-// NewWithoutHistory returns an empty store whose Archive stays empty.
-func NewWithoutHistory() *Store { return &Store{ledger: ledger.New("memory"), forgets: true} }
 
 // Do implements store.Store.
 func (s *Store) Do(operation func(*ledger.Ledger)) bool {
@@ -42,9 +38,7 @@ func (s *Store) Do(operation func(*ledger.Ledger)) bool {
 
 func (s *Store) drain() {
 	s.cells = s.ledger.Drain(s.cells[:0])
-	if !s.forgets {
-		s.archive.Save(s.cells)
-	}
+	s.archive.Save(s.cells)
 }
 
 // Tidy forgets what has expired, and old rows by page. All other history stays.

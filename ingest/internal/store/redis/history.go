@@ -3,7 +3,6 @@ package redis
 import (
 	"context"
 	"strconv"
-	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -72,5 +71,5 @@ func (s *Store) prune(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	keys := []string{s.keys.named("ages"), s.keys.named("feed"), s.keys.named("history")}
-	return pruneScript.Run(ctx, s.connection.client(), keys, time.Now().Unix()).Err()
+	return pruneScript.Run(ctx, s.connection.client(), keys, s.now().Unix()).Err()
 }

@@ -70,7 +70,7 @@ func (s *Store) join(ctx context.Context, starting bool) error {
 	if err != nil {
 		return err
 	}
-	known, began := s.membership.get(), time.Now()
+	known, began := s.membership.get(), s.now()
 	historyFrom := int64(math.MinInt64)
 	if epoch == known.Epoch {
 		historyFrom = began.Add(-recentHistory).Unix()
@@ -155,7 +155,7 @@ func (s *Store) push(ctx context.Context, historyFrom int64, wanted func(ledger.
 	var cells []ledger.Cell
 	// Counts go first: a history without them would be taken for spend that nobody counted.
 	for _, kind := range slices.Backward(ledger.DurableKinds) {
-		from := time.Now().Unix()
+		from := s.now().Unix()
 		if kind.IsHistory() {
 			from = historyFrom
 		}

@@ -41,7 +41,9 @@ type Options struct {
 	Dir string
 	// Refresh reads whatever the node would need in order to go on alone.
 	Refresh func(*ledger.Ledger)
-	Log     *slog.Logger
+	// Now is the clock that operations read.
+	Now func() time.Time
+	Log *slog.Logger
 }
 
 // Store implements store.Live on top of an embedded store, which it takes over.
@@ -50,6 +52,7 @@ type Store struct {
 	connection *connection
 	keys       keyspace
 	refresh    func(*ledger.Ledger)
+	now        func() time.Time
 	log        *slog.Logger
 	// id names this node among the others, and writer this process.
 	id, writer string
@@ -81,7 +84,7 @@ func Open(local *embedded.Store, options Options) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		Store: local, connection: connection, keys: newKeyspace(options.Prefix), refresh: options.Refresh, log: options.Log,
+		Store: local, connection: connection, keys: newKeyspace(options.Prefix), refresh: options.Refresh, now: options.Now, log: options.Log,
 		membership: loadMembership(options.Dir, options.Log), alone: true, next: newBatch(), wake: make(chan struct{}, 1),
 	}
 	s.id = s.membership.get().ID

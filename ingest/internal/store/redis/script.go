@@ -67,7 +67,7 @@ const (
 )
 
 func (s *Store) propose(ctx context.Context, p *proposal) (outcome, error) {
-	now, k := time.Now().Unix(), s.keys
+	now, k := s.now().Unix(), s.keys
 	items := len(p.merges) + len(p.assumptions) + len(p.changes)
 	keys := append(make([]string, 0, 5+items), k.named("sequence:"+s.writer), k.named("queue"), k.named("nodes"), k.named("feed"), k.named("ages"))
 	args := append(make([]any, 0, 7+6*items), s.id, p.number, now, p.insists, s.joinedAt.Load(), len(p.merges), len(p.assumptions))
