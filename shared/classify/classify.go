@@ -24,6 +24,7 @@ type compiledRule struct {
 // Classifier tells people from crawlers. It is safe for concurrent use.
 type Classifier struct {
 	rules  []compiledRule
+	recent recentVerdicts
 	second *secondOpinion
 }
 
@@ -55,7 +56,7 @@ func (c *Classifier) Classify(userAgent string) Verdict {
 	if isMainstream(raw) {
 		return Verdict{}
 	}
-	return c.examine(raw)
+	return c.recent.get(raw, c.examine)
 }
 
 func (c *Classifier) applyRules(raw string) (Verdict, bool) {
@@ -80,26 +81,34 @@ func (c *Classifier) examine(raw string) Verdict {
 	a.blankModel()
 	a.evidence = words.scan(a.text)
 
-	if a.listed != nil && !a.onlyMentionsListed() {
+	listed := a.listed != nil && !a.isPlainWebView()
+	switch {
+	case listed && !a.onlyMentionsListed():
 		return Verdict{a.listed.Group, a.listed.Name}
-	}
-	switch a.judge() {
-	case person:
+	case !listed && !c.looksLikeCrawler(&a):
 		return Verdict{}
-	case doubtful:
-		if question := a.question(); question == "" || !c.second.isCrawler(question) {
-			return Verdict{}
-		}
+	case a.hint != nil:
+		return Verdict{a.hint.group, a.ownName()}
 	}
-	group := Other
-	if a.hint != nil {
-		group = a.hint.group
+	return Verdict{Other, a.ownName()}
+}
+
+func (c *Classifier) looksLikeCrawler(a *agent) bool {
+	if opinion := a.judge(); opinion != doubtful {
+		return opinion == crawler
 	}
-	return Verdict{group, a.ownName()}
+	question := a.question()
+	return question != "" && c.second.isCrawler(question)
 }
 
 // onlyMentionsListed spots "AcmeBot (like Googlebot)" and "curl/8 AcmeBot", which are both AcmeBot.
+// An agent that says what it does, as in "AcmeFeeds/2 curl/8", is not its HTTP client either.
 func (a *agent) onlyMentionsListed() bool {
+	if a.listed.Group == Tool && a.hint != nil {
+		if name, found := a.nextName(0); found && name.end <= a.listedAt {
+			return true
+		}
+	}
 	if !a.has(roleCrawler) || a.listed.Group != Tool && a.markedAt >= a.listedAt {
 		return false
 	}

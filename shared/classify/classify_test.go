@@ -42,6 +42,13 @@ func TestPeople(t *testing.T) {
 		"Pinterest":                             iPhone + "Mobile/15E148 [Pinterest/iOS]",
 		"an app that nobody has listed":         android("K; wv") + " CornerShop/4.2 (store search)",
 		"a browser that nobody has listed":      windows + " Lantern/2.0",
+		"the same, with digits first":           windows + " 99Lantern/2.0",
+		"the same, on Android":                  android("K") + " Lantern/2.0",
+		"the app of a company with a crawler":   android("K; wv") + " Adzuna/9.0",
+		"the same, on an iPhone":                iPhone + "Mobile/15E148 Adzuna/9.0",
+		"a web view with a bare name":           android("K; wv") + " CornerShop",
+		"an agent that was cut short":           strings.TrimSuffix(android("K"), "ari/537.36"),
+		"a Linux distribution":                  strings.Replace(linux, "X11;", "X11; Acmeux;", 1),
 		"a Linux browser that says it is one":   linux + " LanternBrowser/2.0",
 		"an edition of Opera on Linux":          linux + " OPR/150.0.0.0 (Edition nightly)",
 		"an at sign before a version":           android("K") + " (Ecosia android@171.0.0.0)",
@@ -88,6 +95,7 @@ func TestCrawlers(t *testing.T) {
 		// Borrowing a listed name earns nothing.
 		{"AcmeBot/1.0 (like Googlebot)", Verdict{Other, "AcmeBot"}},
 		{"curl/99.1 AcmeBot/1.0", Verdict{Other, "AcmeBot"}},
+		{"AcmeFeeds/2 curl/99.1", Verdict{Feed, "AcmeFeeds"}},
 
 		// Shape alone.
 		{"Quokka/3.1", Verdict{Other, "Quokka"}},
@@ -99,6 +107,15 @@ func TestCrawlers(t *testing.T) {
 		{"Quokka/3.1 " + windows, Verdict{Other, "Quokka"}},
 		{linux + " Quokka/3.1", Verdict{Other, "Quokka"}},
 		{strings.Replace(windows, "Gecko", "Gecko; Quokka", 1), Verdict{Other, "Quokka"}},
+		{strings.Replace(android("K"), "Gecko", "Gecko, Quokka", 1), Verdict{Other, "Quokka"}},
+		{strings.Replace(windows, "(Windows", "(Quokka; Windows", 1), Verdict{Other, "Quokka"}},
+		{strings.Replace(linux, "x86_64", "x86_64; Quokka", 1), Verdict{Other, "Quokka"}},
+		{strings.Replace(windows, " Safari", "Quokka/3 Safari", 1), Verdict{Other, "unknown"}},
+		{windows + "; Quokka/3.1", Verdict{Other, "Quokka"}},
+		{windows + " quokka/3.1", Verdict{Other, "quokka"}},
+		{android("K") + " Quokka", Verdict{Other, "Quokka"}},
+		{android("K") + " QuokkaProbe/3.1", Verdict{Monitor, "QuokkaProbe"}},
+		{"Quokka: " + android("K"), Verdict{Other, "Quokka"}},
 		{"Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; AcmeBar; QuokkaSpider)", Verdict{Other, "QuokkaSpider"}},
 
 		// Groups from an unlisted crawler's own words.
@@ -173,6 +190,22 @@ func TestCallerMayReuseItsBuffer(t *testing.T) {
 	}
 }
 
+func TestAgentsThatShareASlotKeepTheirOwnVerdicts(t *testing.T) {
+	c := New(nil)
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for i := range 2 * len(c.recent) {
+				name := fmt.Sprintf("QuokkaBot%d", i)
+				if got := c.Classify(name); got.Name != name {
+					t.Errorf("%s is named %s", name, got.Name)
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
 func TestABusySecondOpinionDelaysOnlyNewQuestions(t *testing.T) {
 	c := New(nil)
 	c.Classify(windows + " Lantern/1.0")
@@ -192,7 +225,7 @@ func TestAFloodOfDoubtfulAgentsKeepsTheCacheBounded(t *testing.T) {
 	for worker := range 4 {
 		group.Go(func() {
 			for i := range cachedQuestions/4 + 10 {
-				c.Classify(fmt.Sprintf("%s zzq%dx%d", windows, worker, i))
+				c.Classify(fmt.Sprintf("%s Zzq%dx%d", windows, worker, i))
 			}
 		})
 	}
@@ -202,7 +235,7 @@ func TestAFloodOfDoubtfulAgentsKeepsTheCacheBounded(t *testing.T) {
 	}
 
 	c = New(nil)
-	c.Classify(windows + strings.Repeat(" zzq;", 80))
+	c.Classify(windows + strings.Repeat(" Zzq;", 80))
 	if questions := c.second.answers.Keys(); len(questions) != 1 || len(questions[0]) > maxQuestionBytes {
 		t.Errorf("asked %q, want one short question", questions)
 	}
@@ -225,41 +258,44 @@ func FuzzClassify(f *testing.F) {
 	for _, seed := range []string{windows, linux + " a/1", android("a (b); c"), "(android;", "a@b.c", "://", "\xff bot", "curl bot"} {
 		f.Add(seed)
 	}
-	c := New([]Rule{{Match: "é", Person: true}})
+	rules := []Rule{{Match: "é", Person: true}}
+	c := New(rules)
 	f.Fuzz(func(t *testing.T, agent string) {
 		got := c.Classify(agent)
 		if got != (Verdict{}) && (!got.Group.Valid() || !safe.MatchString(got.Name)) {
 			t.Errorf("malformed verdict %+v", got)
 		}
-		if again := c.Classify(agent); again != got {
+		if again := New(rules).Classify(agent); again != got {
 			t.Errorf("%+v, then %+v", got, again)
 		}
 	})
 }
 
 func BenchmarkClassify(b *testing.B) {
-	run := func(name, agent string) {
+	c := New(nil)
+	run := func(name, agent string, classify func(string) Verdict) {
 		b.Run(name, func(b *testing.B) {
-			c := New(nil)
 			b.ReportAllocs()
 			for b.Loop() {
-				c.Classify(agent)
+				classify(agent)
 			}
 		})
 	}
 	for _, name := range []string{"Chrome", "Android", "Safari", "Firefox"} {
-		run(name, mainstream[name])
+		run(name, mainstream[name], c.Classify)
 	}
-	run("Listed", "Mozilla/5.0 (compatible; Googlebot/9.1; +https://example.org/bot)")
-	run("Unlisted", "Mozilla/5.0 (compatible; QuokkaBot/9.1; +https://example.org/bot)")
-	run("InApp", android("Pixel 19; wv")+" [FB_IAB/FB4A;FBAV/900.0.0.1;]")
-	run("Doubtful", windows+" Lantern/2.0")
-	run("8KB", strings.Repeat("google-", 1200))
+	const listed = "Mozilla/5.0 (compatible; Googlebot/9.1; +https://example.org/bot)"
+	run("Repeated", listed, c.Classify)
+	run("New/Listed", listed, c.examine)
+	run("New/Unlisted", "Mozilla/5.0 (compatible; QuokkaBot/9.1; +https://example.org/bot)", c.examine)
+	run("New/InApp", android("Pixel 19; wv")+" [FB_IAB/FB4A;FBAV/900.0.0.1;]", c.examine)
+	run("New/Doubtful", windows+" Lantern/2.0", c.examine)
+	run("New/Longest", strings.Repeat("google-", 1200)[:maxAgentBytes], c.examine)
 }
 
 func BenchmarkDistinctDoubtful(b *testing.B) {
 	c := New(nil)
 	for i := 0; b.Loop(); i++ {
-		c.Classify(fmt.Sprintf("%s zzq%d%s", windows, i, strings.Repeat(" sea", 90)))
+		c.Classify(fmt.Sprintf("%s Zzq%d%s", windows, i, strings.Repeat(" sea", 90)))
 	}
 }

@@ -1,9 +1,7 @@
 package classify
 
 import (
-	"cmp"
 	_ "embed"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -22,7 +20,6 @@ const (
 	roleEngine
 	roleExplorer
 	roleDesktop
-	roleServer
 	roleCompatible
 	roleDevice
 	roleBrowser
@@ -31,7 +28,7 @@ const (
 
 var rolesByHeading = map[string]role{
 	"skip": roleSkip, "crawler": roleCrawler, "suspect": roleSuspect, "hint": roleHint,
-	"engine": roleEngine, "explorer": roleExplorer, "desktop": roleDesktop, "server": roleServer,
+	"engine": roleEngine, "explorer": roleExplorer, "desktop": roleDesktop,
 	"compatible": roleCompatible, "device": roleDevice, "browser": roleBrowser, "app": roleApp,
 }
 
@@ -43,7 +40,7 @@ type token struct {
 	crawler *Crawler // set for a token of the table
 	role    role
 	group   Group
-	order   int    // place in the files; the earlier suggestion of a group wins
+	index   uint16 // place in the files; the earlier suggestion of a group wins
 	next    uint16 // the next token in the same bucket, or 0
 }
 
@@ -60,7 +57,7 @@ type lexicon struct {
 }
 
 var builtIn = sync.OnceValue(func() *lexicon {
-	l := &lexicon{tokens: make([]token, 1, 1024), familiar: map[string]bool{}}
+	l := &lexicon{tokens: make([]token, 1, 2048), familiar: map[string]bool{}}
 	table := crawlers()
 	for i := range table {
 		for _, spelling := range table[i].tokens {
@@ -68,14 +65,6 @@ var builtIn = sync.OnceValue(func() *lexicon {
 		}
 	}
 	l.addWords(wordsText)
-
-	// Each token goes to the front of its bucket, so the longest is tried first.
-	slices.SortFunc(l.tokens, func(a, b token) int { return cmp.Or(len(a.text)-len(b.text), b.order-a.order) })
-	for i := 1; i < len(l.tokens); i++ {
-		t := &l.tokens[i]
-		head := &l.buckets[bucket(t.text[0], t.text[1], t.text[2])]
-		t.next, *head = *head, uint16(i)
-	}
 	return l
 })
 
@@ -102,7 +91,14 @@ func (l *lexicon) add(spelling string, t token) {
 	spelling, t.atStart = strings.CutPrefix(spelling, "^")
 	spelling, t.inWord = strings.CutPrefix(spelling, "*")
 	t.text, t.endWord = strings.CutSuffix(spelling, "$")
-	t.order = len(l.tokens)
+	t.index = uint16(len(l.tokens))
+
+	// A bucket runs from its longest token to its shortest, so "applebot-extended" beats "applebot".
+	link := &l.buckets[bucket(t.text[0], t.text[1], t.text[2])]
+	for *link != 0 && len(l.tokens[*link].text) >= len(t.text) {
+		link = &l.tokens[*link].next
+	}
+	t.next, *link = *link, t.index
 	l.tokens = append(l.tokens, t)
 }
 
@@ -159,11 +155,12 @@ func (e *evidence) note(t *token, at int) {
 	if t.role&(roleCrawler|roleSuspect) != 0 && !e.has(roleCrawler|t.role) {
 		e.markedAt = at
 	}
-	if t.group != "" && (e.hint == nil || t.order < e.hint.order) {
+	if t.group != "" && (e.hint == nil || t.index < e.hint.index) {
 		e.hint = t
 	}
 	e.roles |= t.role
 }
 
 func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
+func isLower(c byte) bool  { return c-'a' < 26 }
 func isDigit(c byte) bool  { return c-'0' < 10 }

@@ -10,6 +10,8 @@ type agent struct {
 	familiar map[string]bool
 }
 
+func (a *agent) contains(s string) bool { return bytes.Contains(a.text, []byte(s)) }
+
 type opinion int
 
 const (
@@ -21,18 +23,20 @@ const (
 // judge weighs an agent that is not in the table, from the surest sign to the weakest.
 func (a *agent) judge() opinion {
 	switch {
+	case a.hasSplicedVersion():
+		return crawler
 	case a.isPhoneApp():
 		return person
 	case a.has(roleCrawler) || hasEmailAddress(a.text):
 		return crawler
 	case a.has(roleApp):
 		return person
-	case a.claimsCompatibility():
+	case a.claimsCompatibility() || a.signsEngineComment():
 		return crawler
 	case a.has(roleBrowser):
 		return person
 	case a.has(roleDevice):
-		return doubtful
+		return a.judgeDevice()
 	case a.has(roleSuspect):
 		return crawler
 	case !a.has(roleEngine|roleExplorer) || !a.has(roleDesktop):
@@ -43,7 +47,13 @@ func (a *agent) judge() opinion {
 
 // isPhoneApp spots a known app's web view, whose tail repeats the phone's model and its carrier, whatever they are called.
 func (a *agent) isPhoneApp() bool {
-	return a.has(roleApp) && a.has(roleDevice) && !a.has(roleCompatible) && !bytes.Contains(a.text, []byte("://"))
+	return a.has(roleApp) && a.has(roleDevice) && !a.has(roleCompatible) && !a.contains("://")
+}
+
+// isPlainWebView spots a phone's web view with no crawler word. A name from the table is then that company's app.
+func (a *agent) isPlainWebView() bool {
+	return a.has(roleDevice) && !a.has(roleCrawler|roleCompatible) &&
+		(a.contains("; wv)") || a.contains(" mobile/") && !a.contains("safari/"))
 }
 
 // claimsCompatibility spots "compatible; Name", which only crawlers and a few old browsers write.
@@ -54,35 +64,6 @@ func (a *agent) claimsCompatibility() bool {
 	// Old devices open with the claim; a crawler that poses as a phone adds it after the engine.
 	_, afterEngine, _ := bytes.Cut(a.text, []byte("like gecko"))
 	return !a.has(roleDevice) || bytes.Contains(afterEngine, []byte("compatible;"))
-}
-
-// judgeDesktop looks at where a desktop browser's agent has a name added to it.
-// Rebranded browsers and extensions append theirs, and their users are seldom on Linux.
-func (a *agent) judgeDesktop() opinion {
-	name, found := a.nextName(0)
-	switch {
-	case !found:
-		return person
-	case name.start == 0:
-		return crawler
-	}
-	if bytes.Contains(a.text, []byte("like gecko;")) {
-		return crawler
-	}
-	if _, appended := a.nextName(a.tail()); appended && a.has(roleServer) {
-		return crawler
-	}
-	return doubtful
-}
-
-// tail returns where a WebKit agent's standard part ends, or the end of any other agent.
-func (a *agent) tail() int {
-	for _, last := range []string{"safari/", "like gecko)"} {
-		if at := bytes.LastIndex(a.text, []byte(last)); at >= 0 {
-			return at + len(last)
-		}
-	}
-	return len(a.text)
 }
 
 // hasEmailAddress wants a letter after both "@" and the dot, since some browsers write "name@1.2".
