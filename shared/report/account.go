@@ -32,7 +32,7 @@ func (b *builder) newAccount(standing *engine.ProviderStanding, model *forecast.
 	now := b.now.In(standing.Provider.Location)
 	p := &Provider{
 		Name: standing.Provider.Name, Unit: standing.Provider.Unit, Embargo: standing.Embargo,
-		Limits: Limits(standing, model), Budgets: []Budget{}, Pages: []Page{},
+		Limits: limitsOf(standing, model), Budgets: []Budget{}, Pages: []Page{},
 		Period:  b.Period.in(now, b.earliest, standing.Limits[0].Window),
 		ByClass: map[wire.Class]*Spend{}, ByBasis: map[wire.Basis]*Spend{}, ByGroup: map[classify.Group]*GroupSpend{},
 		ByJob: map[string]*JobSpend{}, ByTeam: map[string]*Spend{}, ByEnvironment: map[string]*Spend{},

@@ -12,8 +12,8 @@ import (
 	"github.com/cupo-dev/cupo/shared/wire"
 )
 
-// Limits returns a provider's limits, with a forecast for those of a day or longer.
-func Limits(standing *engine.ProviderStanding, model *forecast.Model) []Limit {
+// limitsOf returns a provider's limits, with a forecast for those of a day or longer.
+func limitsOf(standing *engine.ProviderStanding, model *forecast.Model) []Limit {
 	limits := make([]Limit, len(standing.Limits))
 	for i := range standing.Limits {
 		g := &standing.Limits[i]

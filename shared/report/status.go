@@ -106,3 +106,18 @@ type Replay struct {
 	// Saved is Unguarded less what was spent. Build fills it in.
 	Saved map[string]ByClass `json:"saved,omitempty"`
 }
+
+// Troubled reports whether the delivery has failed, or is being tried again.
+func (d *Delivery) Troubled() bool { return d.State == "failed" || d.State != "sent" && d.Error != "" }
+
+// Undelivered counts the troubled deliveries.
+func Undelivered(alerts []Alert) (n int) {
+	for _, alert := range alerts {
+		for _, d := range alert.Deliveries {
+			if d.Troubled() {
+				n++
+			}
+		}
+	}
+	return n
+}

@@ -45,9 +45,12 @@ type notice struct {
 type table struct {
 	ID, Title string
 	// Wide tables take a whole row of the page.
-	Wide    bool
-	Figures []figure
-	Columns []column
+	Wide bool
+	// Controls adds a button to each row that has a Consumer.
+	Controls bool
+	Figures  []figure
+	// The first column names each row.
+	Columns []string
 	Rows    []row
 	Notes   []string
 }
@@ -55,15 +58,11 @@ type table struct {
 // A figure is one number worth reading on its own.
 type figure struct{ Label, Value, Detail string }
 
-type column struct {
-	Title   string
-	Numeric bool
-}
-
 type row struct {
-	// Cells has one cell in a heading.
 	Cells []cell
-	Depth int
+	// A Heading has one cell, and introduces the rows that follow.
+	Heading bool
+	Depth   int
 	// Class marks the row with the class's key in the charts. Bar is its share, 0 to 1.
 	Class wire.Class
 	Bar   float64
@@ -117,15 +116,6 @@ func (t *table) dropBlankColumns() {
 			}
 		}
 	}
-}
-
-// columns makes a first column of text, and the rest of numbers.
-func columns(titles ...string) []column {
-	list := make([]column, len(titles))
-	for i, title := range titles {
-		list[i] = column{title, i > 0}
-	}
-	return list
 }
 
 // An author writes one document.
@@ -186,7 +176,7 @@ func (a *author) span(s *report.Span) string {
 		return a.fullDate(s.From)
 	}
 	if s.From.Year() == last.Year() {
-		return strings.TrimSuffix(a.fullDate(s.From), s.From.Format(" 2006")) + " – " + a.fullDate(last)
+		return a.dayAndMonth(s.From) + " – " + a.fullDate(last)
 	}
 	return a.fullDate(s.From) + " – " + a.fullDate(last)
 }

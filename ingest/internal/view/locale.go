@@ -104,11 +104,15 @@ func (l *locale) date(t time.Time) string {
 	if t.Year() != l.now.Year() {
 		return l.fullDate(t)
 	}
+	return l.dayAndMonth(t)
+}
+
+func (l *locale) dayAndMonth(t time.Time) string {
 	return fmt.Sprintf("%d %s", t.Day(), l.term(t.Format("Jan")))
 }
 
 func (l *locale) fullDate(t time.Time) string {
-	return fmt.Sprintf("%d %s %d", t.Day(), l.term(t.Format("Jan")), t.Year())
+	return l.dayAndMonth(t) + t.Format(" 2006")
 }
 
 const clock = "15:04"

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"slices"
 	"time"
 
 	"github.com/cupo-dev/cupo/shared/report"
@@ -29,7 +28,7 @@ func (a *author) notices() []notice {
 		}
 		add(warning, a.say("Workers KV is not being updated: %s.", why), a.say("Limits hold, and nothing is lost."))
 	}
-	if slices.ContainsFunc(a.Alerts, func(alert report.Alert) bool { return a.delivery(alert.Deliveries).Tone != "" }) {
+	if report.Undelivered(a.Alerts) > 0 {
 		add(warning, a.say("An alert has not reached its owner."), a.say("The list of alerts says why."))
 	}
 	if since := a.Crawling.SearchRefusedSince; since != nil {

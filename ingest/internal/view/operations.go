@@ -16,7 +16,7 @@ const listedChanges = 100
 func (a *author) local(t time.Time) string { return a.stamp(t.In(a.now.Location())) }
 
 func (a *author) triggers() *table {
-	t := &table{ID: "triggers", Title: a.say("Triggers"), Columns: columns(a.say("Decision"), a.say("Progress"))}
+	t := &table{ID: "triggers", Title: a.say("Triggers"), Columns: []string{a.say("Decision"), a.say("Progress")}}
 	for _, trigger := range a.Triggers {
 		title := cell{Text: trigger.Name, Detail: metricNames.in(a.locale, trigger.Metric)}
 		if trigger.Provider != "" && len(a.providers) > 1 {
@@ -55,7 +55,7 @@ func (a *author) progress(t *report.Trigger) cell {
 }
 
 func (a *author) alerts() *table {
-	t := &table{ID: "alerts", Title: a.say("Alerts"), Columns: columns(a.say("Alert"), a.say("Delivery"))}
+	t := &table{ID: "alerts", Title: a.say("Alerts"), Columns: []string{a.say("Alert"), a.say("Delivery")}}
 	alerts := slices.SortedStableFunc(slices.Values(a.Alerts), func(x, y report.Alert) int { return y.At.Compare(x.At) })
 	for i, alert := range alerts[:min(len(alerts), listedChanges)] {
 		facts := []string{alertStates.in(a.locale, alert.State), a.local(alert.At)}
@@ -65,7 +65,7 @@ func (a *author) alerts() *table {
 		}
 		title.Detail = strings.Join(facts, " · ")
 		delivery := a.delivery(alert.Deliveries)
-		t.add(title, delivery).Minor = i >= 5 && delivery.Tone != bad
+		t.add(title, delivery).Minor = i >= 5 && delivery.Tone == ""
 	}
 	return t
 }
@@ -74,7 +74,7 @@ func (a *author) delivery(deliveries []report.Delivery) (c cell) {
 	var states, faults []string
 	for _, d := range deliveries {
 		states = append(states, d.Channel+": "+deliveryStates.in(a.locale, d.State))
-		if d.State != "sent" && d.Error != "" {
+		if d.Troubled() {
 			faults = append(faults, a.counted(int64(d.Attempts), "%s attempt", "%s attempts")+": "+d.Error)
 			c.Tone = cmp.Or(c.Tone, warning)
 		}
@@ -87,7 +87,7 @@ func (a *author) delivery(deliveries []report.Delivery) (c cell) {
 }
 
 func (a *author) adjustments() *table {
-	t := &table{ID: "adjustments", Title: a.say("Adjustments"), Columns: columns(a.say("Change"), a.say("When"))}
+	t := &table{ID: "adjustments", Title: a.say("Adjustments"), Columns: []string{a.say("Change"), a.say("When")}}
 	for i, e := range a.Adjustments[:min(len(a.Adjustments), listedChanges)] {
 		var change string
 		switch e.Action {
@@ -106,7 +106,7 @@ func (a *author) adjustments() *table {
 }
 
 func (a *author) health() *table {
-	t := &table{ID: "health", Title: a.say("Health"), Columns: columns(a.say("Part"), a.say("State"))}
+	t := &table{ID: "health", Title: a.say("Health"), Columns: []string{a.say("Part"), a.say("State")}}
 	if a.replay {
 		return t
 	}

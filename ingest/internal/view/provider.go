@@ -1,6 +1,7 @@
 package view
 
 import (
+	"encoding/hex"
 	"slices"
 
 	"github.com/cupo-dev/cupo/shared/report"
@@ -13,18 +14,22 @@ type provider struct {
 	Tone tone
 	// Status is a word or two, and Headline one sentence.
 	Status, Headline string
+	// Period is the days that Spenders covers.
+	Period string
 	// Fullness is the share of the limit that is used.
 	Fullness string
 	Figures  []figure
 	// Limits is nil when Figures tell of the only one.
 	Limits, Spenders *table
 
+	// anchor is Name, made safe for a URL in CSS.
+	anchor string
 	data   *report.Provider
 	author *author
 }
 
 func (a *author) provider(p *report.Provider) *provider {
-	v := &provider{Name: p.Name, data: p, author: a, Limits: a.limits(p), Spenders: a.spenders(p)}
+	v := &provider{Name: p.Name, Period: a.span(&p.Period), anchor: hex.EncodeToString([]byte(p.Name)), data: p, author: a, Limits: a.limits(p), Spenders: a.spenders(p)}
 	v.Tone, v.Status, v.Headline = a.outlook(p)
 	v.Headline += a.blame(p) + "."
 	l := p.Course.Limit
@@ -94,7 +99,7 @@ func (a *author) limits(p *report.Provider) *table {
 		return nil
 	}
 	t := &table{ID: "limits-" + p.Name, Title: a.say("Limits")}
-	t.Columns = columns(a.say("Limit"), a.say("Used"), a.say("Provider's own count"), a.say("Forecast"), a.say("Resets"))
+	t.Columns = []string{a.say("Limit"), a.say("Used"), a.say("Provider's own count"), a.say("Forecast"), a.say("Resets")}
 	for i := range p.Limits {
 		l := &p.Limits[i]
 		var reported, forecast cell

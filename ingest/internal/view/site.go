@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/cupo-dev/cupo/shared/amount"
 	"github.com/cupo-dev/cupo/shared/report"
@@ -20,13 +21,13 @@ func (a *author) beside(p *report.Provider) string {
 
 func (a *author) jobs() *table {
 	t := &table{ID: "jobs", Title: a.say("Are the jobs worth it?"), Wide: true}
-	t.Columns = columns(a.say("Job"), a.say("Serves"), a.say("Spent"), a.say("Views"), a.say("Cost per view"), a.say("Last run"))
-	t.Columns[1].Numeric = false
+	t.Columns = []string{a.say("Job"), a.say("Spent"), a.say("Views"), a.say("Cost per view"), a.say("Last run")}
 	for _, p := range a.providers {
 		for _, name := range ranked(p.ByJob, func(j *report.JobSpend) amount.Amount { return j.Spent }) {
 			job := p.ByJob[name]
 			title, views, cost, last := cell{Text: name, Detail: a.beside(p)}, cell{}, cell{}, cell{Text: a.say("not lately")}
 			if job.Serves != "" {
+				title.Detail = strings.TrimPrefix(title.Detail+" · "+a.say("serves %s", job.Serves), " · ")
 				views.Text = a.count(job.Views)
 			}
 			if job.Visits > 0 && a.Heard.Beacon == nil {
@@ -44,10 +45,11 @@ func (a *author) jobs() *table {
 				title.Flag = a.say("Under one view a day")
 			}
 			spend := cell{Text: a.amount(job.Spent) + " " + a.term(p.Unit)}
-			t.add(title, cell{Text: job.Serves}, spend, views, cost, last).Minor = len(t.Rows) > majorRows && !job.Unwatched
+			r := t.add(title, spend, views, cost, last)
+			r.Minor = len(t.Rows) > majorRows && !job.Unwatched
 		}
 	}
-	if len(t.Rows) > 0 && !slices.ContainsFunc(t.Rows, func(r row) bool { return r.Cells[1].Text != "" }) && a.Heard.Proxy != nil {
+	if len(t.Rows) > 0 && !slices.ContainsFunc(t.Rows, func(r row) bool { return r.Cells[2].Text != "" }) && a.Heard.Proxy != nil {
 		t.Notes = []string{a.say("To see a job's cost per view, name the path that it serves under [jobs.NAME].")}
 	}
 	return t
@@ -62,7 +64,7 @@ func (a *author) crawling() *table {
 	if all.Cold+all.Free+all.Refused+all.WouldRefuse > 0 {
 		t.Figures = a.crawlFigures()
 	}
-	t.Columns = columns(a.say("Crawler"), a.say("Visits"), a.say("Admitted"), a.say("Served free"), a.say("Refused"), a.say("Would refuse"))
+	t.Columns = []string{a.say("Crawler"), a.say("Visits"), a.say("Admitted"), a.say("Served free"), a.say("Refused"), a.say("Would refuse")}
 	add := func(name string, r *report.Requests, depth int) *row {
 		added := t.add(cell{Text: name}, cell{Text: a.count(r.Visits)}, a.number(r.Cold), a.number(r.Free), a.number(r.Refused), a.number(r.WouldRefuse))
 		added.Depth, added.Class, added.Bar = depth, wire.Crawler, float64(r.Visits)/float64(max(all.Visits, 1))
@@ -116,7 +118,7 @@ func (a *author) traffic() *table {
 	if visits+views == 0 {
 		return t
 	}
-	t.Columns = columns(a.say("Who"), a.say("Visits"), a.say("Views"), a.say("Refused"))
+	t.Columns = []string{a.say("Who"), a.say("Visits"), a.say("Views"), a.say("Refused")}
 	daily := func(total int64, average *float64) cell {
 		if average == nil || a.Period.Days < 2 || total == 0 {
 			return cell{Text: a.count(total)}
@@ -143,10 +145,11 @@ func (a *author) traffic() *table {
 }
 
 func (a *author) pages() *table {
-	t := &table{ID: "pages", Title: a.say("Costliest pages"), Columns: columns(a.say("Page"), a.say("Spent"), a.say("Views"))}
+	t := &table{ID: "pages", Title: a.say("Costliest pages"), Columns: []string{a.say("Page"), a.say("Spent"), a.say("Views")}}
 	for _, p := range a.providers {
 		if len(p.Pages) > 0 && len(a.providers) > 1 {
-			t.add(cell{Text: p.Name}).Minor = len(t.Rows) > 2*majorRows
+			r := t.add(cell{Text: p.Name})
+			r.Heading, r.Minor = true, len(t.Rows) > 2*majorRows
 		}
 		for i, page := range p.Pages {
 			r := t.add(cell{Text: page.Path}, cell{Text: a.amount(page.Spent)}, a.number(page.Views))

@@ -26,8 +26,8 @@ type spenders struct {
 
 func (a *author) spenders(p *report.Provider) *table {
 	s := spenders{a, &table{ID: "spenders-" + p.Name, Title: a.say("Who spent it")}, p}
-	s.Columns = columns(a.say("Who"), a.say("Spent"), a.say("Share"), a.say("Budget"), a.say("Refused"),
-		a.say("Would refuse"), a.say("Unguarded"), a.say("Saved"))
+	s.Columns = []string{a.say("Who"), a.say("Spent"), a.say("Share"), a.say("Budget"), a.say("Refused"),
+		a.say("Would refuse"), a.say("Unguarded"), a.say("Saved")}
 	s.sumUp()
 
 	s.class(wire.Person, policy.Consumer{})
@@ -109,7 +109,7 @@ func spent(s *report.Spend) amount.Amount { return s.Spent }
 // list adds teams or environments, which cut across the classes.
 func (s spenders) list(heading string, byName map[string]*report.Spend, kind policy.ConsumerKind) {
 	if len(byName) > 0 {
-		s.add(cell{Text: heading})
+		s.add(cell{Text: heading}).Heading = true
 	}
 	for i, name := range ranked(byName, spent) {
 		var consumer policy.Consumer

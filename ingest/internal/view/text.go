@@ -85,7 +85,7 @@ func (t terminal) table(table *table, depth int) {
 		var b strings.Builder
 		for i, text := range cells {
 			padding := strings.Repeat(" ", max(0, widths[i]-utf8.RuneCountInString(text)))
-			if table.Columns[i].Numeric {
+			if i > 0 {
 				b.WriteString(padding + text + "   ")
 			} else {
 				b.WriteString(text + padding + "   ")
@@ -106,10 +106,7 @@ func layOut(t *table) (grid [][]string, widths []int) {
 	if len(t.Rows) == 0 {
 		return nil, nil
 	}
-	grid, widths = [][]string{make([]string, len(t.Columns))}, make([]int, len(t.Columns))
-	for i, c := range t.Columns {
-		grid[0][i] = c.Title
-	}
+	grid, widths = [][]string{t.Columns}, make([]int, len(t.Columns))
 	for _, r := range t.Rows {
 		if r.Minor {
 			continue

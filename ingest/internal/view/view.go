@@ -27,6 +27,8 @@ func Write(w io.Writer, r *report.Report, format, language string) error {
 		return writeCSV(w, r)
 	case Text:
 		return writeText(w, compose(r, language))
+	case HTML:
+		return writePage(w, r, language, nil)
 	default:
 		return fmt.Errorf("%q is not a format of the report", format)
 	}

@@ -1,0 +1,90 @@
+package metrics
+
+import (
+	"math"
+
+	"github.com/cupo-dev/cupo/ingest/internal/guard"
+	"github.com/cupo-dev/cupo/shared/engine"
+	"github.com/cupo-dev/cupo/shared/forecast"
+	"github.com/cupo-dev/cupo/shared/history"
+	"github.com/cupo-dev/cupo/shared/report"
+)
+
+// The gauges are shared state, so every node of a cluster shows the same.
+var (
+	limitMax       = describe("limit_units", "The limit in its open window, with top-ups.", "provider", "unit", "per")
+	limitUsed      = describe("limit_used_units", "What is used of the limit.", "provider", "unit", "per")
+	limitRemaining = describe("limit_remaining_units", "What is left of the limit.", "provider", "unit", "per")
+	limitProjected = describe("limit_projected_units", "The forecast use at the reset, for a limit of a day or longer.", "provider", "unit", "per")
+	limitReset     = describe("limit_reset_timestamp_seconds", "When the limit resets.", "provider", "unit", "per")
+	limitRunsOut   = describe("limit_exhaustion_timestamp_seconds", "When the limit is forecast to run out, or +Inf if it lasts.", "provider", "unit", "per")
+
+	budgetMax       = describe("budget_units", "A consumer's budget.", "provider", "unit", "consumer", "per")
+	budgetRemaining = describe("budget_remaining_units", "What is left of a consumer's budget.", "provider", "unit", "consumer", "per")
+	refusing        = describe("provider_refusing", "1 while the provider itself is refusing calls.", "provider")
+	paused          = describe("paused_consumers", "How many consumers are paused.")
+	shadow          = describe("shadow_mode", "1 when nothing is refused.")
+
+	degraded    = describe("store_degraded", "1 while the store is failing.", "kind")
+	kvState     = describe("kv_state", "1 for the state that the copy in Workers KV is in.", "state")
+	kvUsed      = describe("kv_used_operations", "Today's operations on Workers KV.", "operation")
+	kvMax       = describe("kv_limit_operations", "The day's ration of operations on Workers KV.", "operation")
+	triggerMet  = describe("trigger_met", "1 when a trigger's number is reached.", "name")
+	undelivered = describe("undelivered_notices", "Deliveries of alerts that have failed or are being retried.")
+)
+
+func collectQuotas(g *guard.Guard, out sink) error {
+	standing := g.Standing()
+	out.gauge(paused, float64(len(standing.Pauses)))
+	out.flag(shadow, standing.Policy.Shadow)
+	// Without the history there is no forecast, but the rest still stands.
+	models, err := history.Learn(g.Store.Archive(), standing.Policy.Providers, standing.At)
+	for i := range standing.Providers {
+		p := &standing.Providers[i]
+		name, unit := p.Provider.Name, p.Provider.Unit
+		out.flag(refusing, p.Embargo != nil, name)
+		for _, limit := range p.Limits {
+			collectLimit(out, &limit, models[name], name, unit, string(limit.Per))
+		}
+		for _, budget := range p.Budgets {
+			out.gauge(budgetMax, budget.Max.Float(), name, unit, budget.Consumer.String(), string(budget.Per))
+			out.gauge(budgetRemaining, budget.Remaining().Float(), name, unit, budget.Consumer.String(), string(budget.Per))
+		}
+	}
+	return err
+}
+
+func collectLimit(out sink, limit *engine.Gauge, model *forecast.Model, labels ...string) {
+	out.gauge(limitMax, limit.Max.Float(), labels...)
+	out.gauge(limitUsed, limit.Used.Float(), labels...)
+	out.gauge(limitRemaining, limit.Remaining().Float(), labels...)
+	out.gauge(limitReset, float64(limit.Window.End.Unix()), labels...)
+	if model == nil || !limit.Per.Long() {
+		return
+	}
+	projection, runsOut := limit.Project(model), math.Inf(1)
+	if !projection.RunsOutAt.IsZero() {
+		runsOut = float64(projection.RunsOutAt.Unix())
+	}
+	out.gauge(limitProjected, projection.Projected, labels...)
+	out.gauge(limitRunsOut, runsOut, labels...)
+}
+
+func collectStatus(g *guard.Guard, out sink) error {
+	status, err := g.Status()
+	out.flag(degraded, status.Store.Degraded, status.Store.Kind)
+	if kv := status.Store.KV; kv != nil {
+		for _, state := range []string{"ok", "exhausted", "unreachable"} {
+			out.flag(kvState, kv.State == state, state)
+		}
+		for _, quota := range kv.Quotas {
+			out.gauge(kvUsed, float64(quota.Used), quota.Operation)
+			out.gauge(kvMax, float64(quota.Max), quota.Operation)
+		}
+	}
+	for _, trigger := range status.Triggers {
+		out.flag(triggerMet, trigger.Met, trigger.Name)
+	}
+	out.gauge(undelivered, float64(report.Undelivered(status.Alerts)))
+	return err
+}

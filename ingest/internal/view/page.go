@@ -1,0 +1,174 @@
+package view
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"html/template"
+	"io"
+	"maps"
+	"net/url"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/report"
+	"github.com/cupo-dev/cupo/shared/wire"
+	"github.com/cupo-dev/cupo/web"
+)
+
+// Visit is a browser's request for the page of the running service. Every link
+// is relative to the page, so it works behind any path prefix.
+type Visit struct {
+	// Query holds the period and the language that were asked for.
+	Query    url.Values
+	Language string
+	// CSRF goes into each form. It is empty without a session.
+	CSRF string
+	// Controls is whether the visitor may pause and resume.
+	Controls bool
+	// Problem is why what the visitor just tried did not work.
+	Problem Problem
+}
+
+// Problem is a message for the visitor. The constants are translated.
+type Problem string
+
+// The problems of signing in.
+const (
+	WrongToken      Problem = "That is not the admin token, or a read-only one."
+	TooManyAttempts Problem = "Too many attempts. Wait a minute, and try again."
+	SessionEnded    Problem = "Your session has ended, so nothing was changed. Sign in again."
+)
+
+// ContentSecurityPolicy admits only the page's own style and script. A header
+// should add frame-ancestors, which a standalone file cannot carry.
+var ContentSecurityPolicy = "default-src 'none'; style-src " + hashOf(web.ReportStyle) + "; script-src " + hashOf(web.ReportScript) +
+	"; img-src data:; connect-src 'self'; form-action 'self'; base-uri 'none'"
+
+func hashOf(source string) string {
+	sum := sha256.Sum256([]byte(source))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
+
+// A page is what the templates see.
+type page struct {
+	*document
+	// Visit is nil in a standalone file.
+	*Visit
+	Language string
+	span     report.Span
+}
+
+// WritePage writes the report for a browser.
+func WritePage(w io.Writer, r *report.Report, v *Visit) error { return writePage(w, r, v.Language, v) }
+
+func writePage(w io.Writer, r *report.Report, language string, v *Visit) error {
+	p := &page{compose(r, language), v, language, r.Period}
+	if v != nil && v.Controls {
+		for _, provider := range p.Providers {
+			provider.Spenders.Controls = true
+		}
+	}
+	return p.write(w, "report")
+}
+
+// WriteSignIn writes the page that asks for a token.
+func WriteSignIn(w io.Writer, v *Visit) error {
+	return (&page{Visit: v, Language: v.Language}).write(w, "sign-in")
+}
+
+func (p *page) write(w io.Writer, name string) error {
+	if templates()[p.Language] == nil {
+		p.Language = Languages[0]
+	}
+	return templates()[p.Language].ExecuteTemplate(w, name, p)
+}
+
+// templates has a set for each language.
+var templates = sync.OnceValue(func() map[string]*template.Template {
+	sets := map[string]*template.Template{}
+	for _, language := range Languages {
+		l := localeOf(language)
+		sets[language] = template.Must(template.New("").Funcs(template.FuncMap{
+			"say":       l.say,
+			"problem":   func(p Problem) string { return l.term(string(p)) },
+			"period":    func(name report.PeriodName) string { return periodNames.in(&l, name) },
+			"periods":   func() []report.PeriodName { return report.NamedPeriods },
+			"fill":      func(share float64) pct { return pct(100 * min(1, share)) },
+			"style":     func() template.CSS { return template.CSS(web.ReportStyle) },
+			"script":    func() template.JS { return template.JS(web.ReportScript) },
+			"policy":    func() string { return ContentSecurityPolicy },
+			"maxAuthor": func() int { return wire.MaxAuthor },
+			"maxReason": func() int { return wire.MaxReason },
+		}).ParseFS(web.Templates, "templates/*.html"))
+	}
+	return sets
+})
+
+// Link is this page with one parameter changed. A named period replaces a range.
+func (p *page) Link(name string, value any) string {
+	query := maps.Clone(p.Query)
+	if name == "period" {
+		query.Del("from")
+		query.Del("to")
+	}
+	query.Set(name, fmt.Sprint(value))
+	return "?" + query.Encode()
+}
+
+// Shows reports whether the page is of that kind of period.
+func (p *page) Shows(name report.PeriodName) bool { return p.span.Name == name }
+
+// FirstDay fills the form for a range.
+func (p *page) FirstDay() string { return p.span.From.Format(time.DateOnly) }
+
+// LastDay fills the form for a range.
+func (p *page) LastDay() string {
+	return max(p.FirstDay(), p.span.To.Add(-time.Second).Format(time.DateOnly))
+}
+
+// Title puts the most urgent provider's state in the browser's tab.
+func (p *page) Title() string {
+	if p.document == nil || len(p.Providers) == 0 {
+		return "Cupo"
+	}
+	first := p.Providers[0]
+	return cmp.Or(first.Fullness, first.Status) + " " + first.Name + " · Cupo"
+}
+
+// Unfolded reports whether a provider's charts are shown before anyone asks.
+func (p *page) Unfolded(index int) bool {
+	provider := p.Providers[index]
+	return !idle(provider.data) && (index == 0 || len(p.Providers) <= 3 || index < 3 && provider.Tone != good)
+}
+
+// Width is how many columns a heading spans.
+func (t *table) Width() int {
+	if t.Controls {
+		return len(t.Columns) + 1
+	}
+	return len(t.Columns)
+}
+
+// Label is the cell that names the row.
+func (r row) Label() cell { return r.Cells[0] }
+
+// Values are the cells after Label.
+func (r row) Values() []cell { return r.Cells[1:] }
+
+// Look is the row's CSS classes.
+func (r row) Look() string {
+	look := "depth-" + strconv.Itoa(r.Depth) + " " + string(r.Class)
+	if r.Heading {
+		look = "heading"
+	}
+	if r.Minor {
+		look += " minor"
+	}
+	return look
+}
+
+// Plain reports whether the cell is only text.
+func (c cell) Plain() bool { return c == cell{Text: c.Text} }
