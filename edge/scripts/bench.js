@@ -52,7 +52,7 @@ async function siteWith(proxy) {
 function emptyWorker(originUrl) {
   const dir = scratch();
   writeFileSync(join(dir, "empty.js"), `export default { fetch: (request) => fetch("${originUrl}" + new URL(request.url).pathname, request) };`);
-  return startWorker({}, [join(dir, "empty.js")]);
+  return startWorker({}, [join(dir, "empty.js"), "--config=wrangler.toml"]);
 }
 
 await compare("proxy", [

@@ -13,7 +13,8 @@ export function serveBeacon(
   background: Background,
 ): Promise<Response> | undefined {
   if (path === `${PREFIX}beacon.js`) return script(client);
-  if (path === `${PREFIX}beacon`) return forward(client, request, background);
+  // With `trailingSlash`, Next.js redirects the post before the proxy sees it.
+  if (path === `${PREFIX}beacon` || path === `${PREFIX}beacon/`) return forward(client, request, background);
   return undefined;
 }
 

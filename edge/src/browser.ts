@@ -10,8 +10,8 @@ const ENGINE = String.raw`(?:AppleWebKit/[\d.]+ \(KHTML, like Gecko\)|Gecko/[\d.
 const PRODUCT = String.raw`(?:Mobile|Brave|(?:Chrome|Safari|Version|Mobile|Firefox|Edg|EdgA|EdgiOS|OPR|CriOS|FxiOS|SamsungBrowser|YaBrowser|GSA|Ddg)/[\dA-Z.]+)`;
 const STOCK_BROWSER = new RegExp(String.raw`^Mozilla/5\.0 ${PLATFORM} ${ENGINE}(?: ${PRODUCT})+$`);
 
-// Case matters: CUBOT makes phones.
-const SELF_DECLARED = /[Bb]ot\b|[Ss]pider|[Cc]rawl|Headless|compatible(?!; MSIE)|https?:|www\.|@[a-z]/;
+// CUBOT, or Cubot, makes phones.
+const SELF_DECLARED = /(?<!Cu)[Bb]ot\b|[Ss]pider|[Cc]rawl|Headless|compatible(?!; MSIE)|https?:|www\.|@[\w-]+\.[a-z]/;
 
 export function userAgentOf(headers: Headers): string {
   return (headers.get("user-agent") ?? "").slice(0, MAX_USER_AGENT);

@@ -1,5 +1,5 @@
 import { AsyncLocalStorage } from "node:async_hooks";
-import * as React from "react";
+import { cache } from "react";
 import { MAX_USER_AGENT } from "./browser.js";
 import { MAX_PATH } from "./http.js";
 import { flushOutboxes } from "./outbox.js";
@@ -24,7 +24,7 @@ export interface Cause {
 }
 
 const currentJob = () => shared("job", () => new AsyncLocalStorage<string>());
-const currentRender = React.cache((): { page?: string } => ({}));
+const currentRender = cache((): { page?: string } => ({}));
 
 /** Names the page being rendered, so that its calls are charged to the visitor who caused the render. */
 export function setPage(path: string): void {

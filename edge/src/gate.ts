@@ -1,5 +1,5 @@
 import { isStockBrowser, mayBePerson, userAgentOf } from "./browser.js";
-import type { Client, Verdict } from "./client.js";
+import type { Client, Reply, Verdict } from "./client.js";
 import { MAX_PATH, type Background } from "./http.js";
 import { addressOf, jobOf } from "./visitor.js";
 
@@ -8,12 +8,18 @@ const SUBRESOURCE = /^(?:script|style|font|manifest|image|audio|video)$/;
 // A 5xx on robots.txt stops all of Google's crawling for hours.
 const NEVER_REFUSED = /^\/(?:robots\.txt$|\.well-known\/)|\/[^/]*sitemap[^/]*(?:\/[^/]+)?\.(?:xml|txt)(?:\.gz)?$/i;
 
+/** What differs between the proxy and the Worker. */
+export interface Host extends Background {
+  /** Posts a body to /visit. Returns nothing if the service is unreachable. */
+  report(visit: string): Promise<Reply | undefined>;
+}
+
 /** Reports a request for the page at `path`. Returns the response for a refused crawler, and otherwise nothing. */
 export async function gate(
   client: Client,
   { method, headers }: Request,
   path: string,
-  background: Background,
+  host: Host,
 ): Promise<Response | undefined> {
   if ((method !== "GET" && method !== "HEAD") || BUILD_ASSET.test(path)) return undefined;
   const userAgent = userAgentOf(headers);
@@ -22,9 +28,9 @@ export async function gate(
   if (stockBrowser && SUBRESOURCE.test(headers.get("sec-fetch-dest") ?? "")) return undefined;
 
   const visit = { path: path.slice(0, MAX_PATH), user_agent: userAgent, ip: addressOf(headers, client.settings.ipHeader), job };
-  const reply = client.send("visit", JSON.stringify(visit));
+  const reply = host.report(JSON.stringify(visit));
   if (stockBrowser) {
-    background.waitUntil(reply);
+    host.waitUntil(reply);
     return undefined;
   }
   // A job waits as well, so that its visit is known before the render asks.

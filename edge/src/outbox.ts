@@ -17,7 +17,8 @@ export class Outbox {
   readonly #client: Client;
   readonly #queue: string[] = [];
   #bytes = 0;
-  #flushing: Promise<void> | undefined;
+  #delivered = 0;
+  #sending: Promise<boolean> | undefined;
   #retry: NodeJS.Timeout | undefined;
 
   constructor(client: Client) {
@@ -36,24 +37,27 @@ export class Outbox {
     if (!this.#retry) void this.flush();
   }
 
-  /** Resolves when the queue is empty, or the service has failed once. */
-  flush(): Promise<void> {
+  /** Resolves when all that is now queued has been delivered, or the service has failed once. */
+  async flush(): Promise<void> {
     clearTimeout(this.#retry);
     this.#retry = undefined;
-    if (this.#queue.length > 0) this.#flushing ??= this.#drain();
-    return this.#flushing ?? Promise.resolve();
+    const goal = this.#delivered + this.#queue.length;
+    while (this.#delivered < goal) {
+      if (!(await (this.#sending ??= this.#sendBatch()))) return;
+    }
   }
 
-  async #drain(): Promise<void> {
-    while (this.#queue.length > 0) {
-      const batch = this.#nextBatch();
-      if (!(await this.#deliver(batch))) {
-        this.#retry = setTimeout(() => void this.flush(), RETRY_MS).unref();
-        break;
-      }
+  async #sendBatch(): Promise<boolean> {
+    const batch = this.#nextBatch();
+    const taken = await this.#deliver(batch);
+    this.#sending = undefined;
+    if (taken) {
+      this.#delivered += batch.length;
       for (const item of this.#queue.splice(0, batch.length)) this.#bytes -= Buffer.byteLength(item);
+    } else {
+      this.#retry = setTimeout(() => void this.flush(), RETRY_MS).unref();
     }
-    this.#flushing = undefined;
+    return taken;
   }
 
   #nextBatch(): string[] {

@@ -1,6 +1,6 @@
 import { post } from "#post";
 import { serveBeacon } from "./beacon.js";
-import { connect } from "./client.js";
+import { connect, type Client, type Reply } from "./client.js";
 import { gate } from "./gate.js";
 import type { Background } from "./http.js";
 import type { Env } from "./settings.js";
@@ -30,6 +30,7 @@ export function withCupo<R extends PageRequest, E extends Background>(
     const path = renderedPath(request, response);
     if (!client || path === undefined) return response;
     const refusal = await gate(client, request, path, {
+      report: (visit) => reportInOrder(client, path, visit),
       waitUntil(visit) {
         // A render in this process must not overtake the visit that caused it.
         client.precede(visit);
@@ -38,6 +39,18 @@ export function withCupo<R extends PageRequest, E extends Background>(
     });
     return refusal ?? response;
   };
+}
+
+const firstVisits = new Map<string, Promise<unknown>>();
+
+/** A page's first visit is the cause of its render, so visits that come while it is on its way wait for it. */
+function reportInOrder(client: Client, path: string, visit: string): Promise<Reply | undefined> {
+  const send = () => client.send("visit", visit);
+  const earlier = firstVisits.get(path);
+  if (earlier) return earlier.then(send);
+  const first = send().finally(() => firstVisits.delete(path));
+  firstVisits.set(path, first);
+  return first;
 }
 
 /** Reads the marks left by NextResponse.next() and .rewrite(). Any other response renders no page. */

@@ -1,6 +1,6 @@
 import { serveBeacon } from "./beacon.js";
 import { connect, type Client, type Route } from "./client.js";
-import { gate } from "./gate.js";
+import { gate, type Host } from "./gate.js";
 import { PREFIX, problem, readBody, type Background } from "./http.js";
 import { post } from "./post-fetch.js";
 import type { Env } from "./settings.js";
@@ -26,11 +26,15 @@ export default {
     if (url.pathname.startsWith(PREFIX)) {
       return serveBeacon(client, request, url.pathname, context) ?? relay(client, request, url.pathname);
     }
-    const refusal = client && (await gate(client, request, url.pathname, context));
+    const refusal = client && (await gate(client, request, url.pathname, hostOf(client, context)));
     if (refusal) return refusal;
     return fetch(env.ORIGIN_URL ? new Request(new URL(env.ORIGIN_URL).origin + url.pathname + url.search, request) : request);
   },
 };
+
+function hostOf(client: Client, context: Context): Host {
+  return { report: (visit) => client.send("visit", visit), waitUntil: (work) => context.waitUntil(work) };
+}
 
 /** Passes an API call to the service under the caller's own token, never the Worker's. */
 async function relay(client: Client | undefined, request: Request, path: string): Promise<Response> {

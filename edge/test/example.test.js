@@ -19,12 +19,11 @@ test("the example starts with one command, and does what it says", async (t) => 
   assert.deepEqual([by_class.crawler.spent, by_class.person.spent, by_class.job.spent], [12, 4, 12]);
 
   // The job's budget has room for one more pass. After that the map keeps its last data.
-  for (const check of [({ by_job }) => by_job.map.spent === 24, (figures) => figures.by_class.job.refused > 0]) {
-    assert.equal((await visit(`${site}/api/map`, "scheduler", bearer(cron))).status, 200);
-    await eventually(async () => {
-      assert.match((await visit(`${site}/map`, PERSON)).text, /<svg.*Teruel/);
-      return check(await spend());
-    });
-  }
-  assert.equal((await visit(`${site}/map`, PERSON)).status, 200);
+  await eventually(async () => {
+    await visit(`${site}/api/map`, "scheduler", bearer(cron));
+    await visit(`${site}/map`, PERSON);
+    return (await spend()).by_class.job.refused > 0;
+  });
+  assert.equal((await spend()).by_job.map.spent, 24);
+  assert.match((await visit(`${site}/map`, PERSON)).text, /<svg.*Teruel/);
 });

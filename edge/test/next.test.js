@@ -7,7 +7,7 @@ import { eventually } from "./support/process.js";
 import { CRON_SECRET, siteConfig, startStack } from "./support/stack.js";
 import { CRAWLER, PERSON, visit } from "./support/visitors.js";
 
-const { cupo, provider, link, site } = await startStack(siteConfig({ max: 250, crawlerMax: 10 }));
+const { cupo, provider, link, site } = await startStack(siteConfig({ max: 300, crawlerMax: 10 }));
 const get = (path, userAgent, options) => visit(site.url + path, userAgent, options);
 const weather = async () => (await cupo.report()).providers.weather;
 
@@ -48,6 +48,17 @@ test("a person does not wait for the visit to be reported", async () => {
   link.fault = undefined;
   assert.equal(held.destroyed, false, "the page came only after the visit had timed out");
   held.end('{"allowed":true}');
+});
+
+test("a page's first visit stays its cause, even if the network is slower for it", async () => {
+  link.delayMs = 300;
+  const charged = await charges(async () => {
+    const first = get("/town/raced", PERSON);
+    await eventually(() => link.seen.some(({ body }) => body.includes("raced")));
+    link.delayMs = 0;
+    await Promise.all([first, get("/town/raced", CRAWLER)]);
+  });
+  assert.deepEqual(charged, { person: 1 });
 });
 
 test("the site's own proxy keeps its headers, redirects and rewrites", async () => {
@@ -101,7 +112,7 @@ test("in Chromium, a view is a page load, a navigation or a restore, and never a
 
 test("with their quota spent, crawlers lose cold pages and nothing else", async () => {
   for (let i = 0; (await cupo.spent("weather")).crawler < 10; i++) assert.equal((await get(`/town/crawled${i}`, CRAWLER)).status, 200);
-  for (let i = 0; provider.calls.length < 50; i++) await get(`/town/filler${i}`, PERSON);
+  for (let i = 0; provider.calls.length < 60; i++) await get(`/town/filler${i}`, PERSON);
   const [day] = (await weather()).limits;
   assert.equal(day.used / day.max, 0.2);
 
@@ -110,13 +121,13 @@ test("with their quota spent, crawlers lose cold pages and nothing else", async 
   assert.ok(Number(refused.headers["retry-after"]) > 0);
   assert.equal(refused.headers["cache-control"], "no-store");
   assert.equal((await get("/town/cold", CRAWLER, { method: "HEAD" })).status, 503);
-  assert.equal(provider.calls.length, 50);
+  assert.equal(provider.calls.length, 60);
 
   assert.equal((await get("/town/crawled0", CRAWLER)).status, 200);
   assert.equal((await get("/robots.txt", CRAWLER)).status, 200);
   const served = await get("/town/cold", PERSON);
   assert.equal(served.status, 200);
-  assert.match(served.text, /<h1>reading 51<\/h1>/);
+  assert.match(served.text, /<h1>reading 61<\/h1>/);
   assert.equal((await get("/town/cold", CRAWLER)).status, 200);
 });
 

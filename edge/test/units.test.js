@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setImmediate as turn } from "node:timers/promises";
 import { isStockBrowser, mayBePerson } from "../dist/browser.js";
 import { Outbox } from "../dist/outbox.js";
 import { readSettings } from "../dist/settings.js";
@@ -12,7 +13,7 @@ const MINUTE = 60_000;
 test("only a stock browser skips the wait, and any browser outlives an outage", () => {
   const cubot = "Mozilla/5.0 (Linux; Android 12; CUBOT_X50) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.0.0 Mobile Safari/537.36";
   const hints = (userAgent) => [isStockBrowser(userAgent), mayBePerson(userAgent)];
-  for (const stock of [PERSON, IPHONE, FIREFOX, cubot, cubot.replace("CUBOT_X50", "moto g (5)")]) assert.deepEqual(hints(stock), [true, true], stock);
+  for (const stock of [PERSON, IPHONE, FIREFOX, cubot, cubot.replace("CUBOT_", "Cubot "), cubot.replace("CUBOT_X50", "moto g (5)")]) assert.deepEqual(hints(stock), [true, true], stock);
   for (const odd of [IN_APP, `${PERSON} Unheard/1.0`, "Lynx/2.9.0"]) assert.deepEqual(hints(odd), [false, true], odd);
   for (const robot of [...CRAWLERS, "", PERSON.replace("Chrome", "HeadlessChrome")]) assert.deepEqual(hints(robot), [false, false], robot);
 });
@@ -60,4 +61,18 @@ test("the queue is bounded, says when it is full, and sends batches that the ser
   assert.deepEqual(ids, [...ids.keys()]);
   assert.ok(batches.every((body) => Buffer.byteLength(body) < 1_000_000));
   assert.match(log.mock.calls[0].arguments[0], /queue of unreported spend is full/);
+});
+
+test("a flush ends even while other calls keep the queue busy", async () => {
+  let batches = 0;
+  const outbox = new Outbox({
+    async attempt() {
+      await turn();
+      if (++batches < 50) outbox.add({});
+      return { status: 200 };
+    },
+  });
+  outbox.add({});
+  await outbox.flush();
+  assert.equal(batches, 1);
 });

@@ -91,7 +91,7 @@ test("a beacon cannot choose its address, its class or a cost", async () => {
   link.seen.length = 0;
   assert.equal((await post("/_cupo/beacon", "not json")).status, 400);
   assert.equal((await post("/_cupo/beacon", '{"path":"/"}', { "sec-fetch-site": "cross-site" })).status, 403);
-  await get("/_cupo/beacon", CRAWLER, { method: "POST", body: '{"path":"/x","ip":"192.0.2.1","cost":999}' });
+  await get("/_cupo/beacon/", CRAWLER, { method: "POST", body: '{"path":"/x","ip":"192.0.2.1","cost":999}' });
   await eventually(async () => assert.equal((await cupo.report()).traffic.crawler.views, 1));
   assert.deepEqual(link.seen.map(({ body }) => JSON.parse(body)), [{ path: "/x", ip: "127.0.0.1" }]);
   assert.equal((await post("/_cupo/beacon", JSON.stringify({ path: `/${"x".repeat(5000)}` }))).status, 413);

@@ -11,6 +11,7 @@ export const root = fileURLToPath(new URL("../../../", import.meta.url));
 const offline = {
   NEXT_TELEMETRY_DISABLED: "1",
   WRANGLER_SEND_METRICS: "false",
+  WRANGLER_SEND_ERROR_REPORTS: "false",
   WRANGLER_HIDE_BANNER: "true",
   CLOUDFLARE_CF_FETCH_ENABLED: "false",
   NO_COLOR: "1",

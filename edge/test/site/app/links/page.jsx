@@ -2,6 +2,6 @@ import Link from "next/link";
 
 export default function Links() {
   return Array.from({ length: 20 }, (_, i) => (
-    <Link key={i} href={`/town/linked${i}`}>{`Town ${i};`}</Link>
+    <Link prefetch key={i} href={`/town/linked${i}`}>{`Town ${i};`}</Link>
   ));
 }
