@@ -1,9 +1,48 @@
 package cli
 
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cupo-dev/cupo/ingest/internal/monitor"
+	"github.com/cupo-dev/cupo/shared/alert"
+)
+
 type alertsCommand struct {
 	Test alertsTestCommand `cmd:"" help:"Send a drill to every channel. It touches no counts."`
 }
 
 type alertsTestCommand struct{}
 
-func (alertsTestCommand) Run(*session) error { return nil }
+func (alertsTestCommand) Run(s *session) error {
+	c, err := s.config()
+	if err != nil {
+		return err
+	}
+	addresses, err := c.Alerting.Addresses()
+	if err != nil {
+		return err
+	}
+	tried, failed := 0, 0
+	for _, rule := range c.Alerting.Rules {
+		drill := alert.Drill(&rule, c.Policy.Provider(rule.Provider), time.Now())
+		for _, channel := range rule.Channels {
+			tried++
+			if err := monitor.Send(context.Background(), addresses.Channels[channel.ID], &drill); err != nil {
+				failed++
+				fmt.Fprintf(s.stderr, "The drill for %s did not reach %s: %v\n", rule.Provider, rule.Owner, err)
+			} else {
+				fmt.Fprintf(s.stdout, "Sent a drill for %s to %s by %s.\n", rule.Provider, rule.Owner, channel.Kind)
+			}
+		}
+	}
+	switch {
+	case tried == 0:
+		return errors.New("there is nothing to test: the config has no [[alerts]] with a channel under notify")
+	case failed > 0:
+		return fmt.Errorf("%d of %d drills were not delivered", failed, tried)
+	}
+	return nil
+}

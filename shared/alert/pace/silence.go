@@ -1,0 +1,61 @@
+package pace
+
+import (
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/history"
+	"github.com/cupo-dev/cupo/shared/tally"
+	"github.com/cupo-dev/cupo/shared/window"
+)
+
+// silence knows when each provider and team was last heard of.
+type silence struct {
+	// heard holds Unix times. Visits belong to no provider, so they are under the zero key.
+	heard map[speaker]int64
+	// coverage is of the time from horizon until the tracker started.
+	coverage         history.Coverage
+	horizon, started time.Time
+}
+
+type speaker struct{ provider, team string }
+
+func (s *silence) start(a history.Archive, longest time.Duration, now time.Time) (err error) {
+	// Twice as far, to leave room for time in which Cupo was not running.
+	*s = silence{heard: map[speaker]int64{}, horizon: now.Add(-2 * longest), started: now}
+	if s.coverage, err = history.ReadCoverage(a, s.horizon, now); err != nil {
+		return err
+	}
+	return history.Rows(a, window.Window{Start: s.horizon.Add(-time.Hour), End: now.Add(time.Second)}, s.hear)
+}
+
+func (s *silence) hear(row *history.Row) {
+	if book := row.Series.Book; book != tally.Spend && book != tally.Traffic {
+		return
+	}
+	for _, who := range [...]speaker{{row.Series.Provider, ""}, {row.Series.Provider, row.Series.Team}} {
+		if last := row.Counts[tally.Last]; last > s.heard[who] {
+			s.heard[who] = last
+		}
+	}
+}
+
+// Quiet returns how long nothing has been heard of a team or, without one, of a
+// provider or any visit. Time in which Cupo was not running is left out. The
+// last time is zero when there is none in reach.
+func (t *Tracker) Quiet(provider, team string) (quiet time.Duration, last time.Time) {
+	s := &t.silence
+	heard := s.heard[speaker{provider, team}]
+	if team == "" {
+		heard = max(heard, s.heard[speaker{}])
+	}
+	from := s.horizon
+	if heard != 0 {
+		// Times are kept to the second, and the event may have come at its very end.
+		last = time.Unix(heard, 0)
+		from = last.Add(time.Second)
+	}
+	if from.Before(s.started) {
+		return s.coverage.Observed(window.Window{Start: from, End: s.started}) + t.now.Sub(s.started), last
+	}
+	return t.now.Sub(from), last
+}
