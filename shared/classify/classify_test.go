@@ -113,6 +113,8 @@ func TestCrawlers(t *testing.T) {
 		{strings.Replace(windows, " Safari", "Quokka/3 Safari", 1), Verdict{Other, "unknown"}},
 		{windows + "; Quokka/3.1", Verdict{Other, "Quokka"}},
 		{windows + " quokka/3.1", Verdict{Other, "quokka"}},
+		{strings.Replace(windows, "Safari", "quokka/3.1 Safari", 1), Verdict{Other, "quokka"}},
+		{android("Moto G (4)") + " Quokka/3.1", Verdict{Other, "Quokka"}},
 		{android("K") + " Quokka", Verdict{Other, "Quokka"}},
 		{android("K") + " QuokkaProbe/3.1", Verdict{Monitor, "QuokkaProbe"}},
 		{"Quokka: " + android("K"), Verdict{Other, "Quokka"}},

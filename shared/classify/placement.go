@@ -2,6 +2,7 @@ package classify
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 )
 
@@ -14,24 +15,30 @@ func (a *agent) judgeDesktop() opinion {
 	if !found {
 		return person
 	}
-	if name.start == 0 || a.isInSystemComment(name) {
-		return crawler
-	}
-	name, found = a.nextName(a.tail())
-	if found && (a.contains("linux x86_64") || a.isScribbled(name)) {
+	_, appended := a.nextName(a.tail())
+	if name.start == 0 || a.isInSystemComment(name) || a.isScribbled(name) || appended && a.contains("linux x86_64") {
 		return crawler
 	}
 	return doubtful
 }
 
-// judgeDevice doubts any name on a device, where countless apps add theirs to a web view. Chrome on
-// Android is no web view, so there a last word with no version, or a suspect one, is a crawler's.
+// judgeDevice doubts any name on a device, where countless apps add theirs to a web view. Chrome on Android
+// is no web view, so there a name is a crawler's if it has no version, is suspect, or is on an emulated phone.
 func (a *agent) judgeDevice() opinion {
 	name, found := a.nextName(a.tail())
-	if found && (name.end == len(a.text) || a.has(roleSuspect)) && isAndroidChrome(a.raw[:name.start]) {
+	if !found || !isAndroidChrome(a.raw[:name.start]) {
+		return doubtful
+	}
+	emulated := slices.ContainsFunc(emulatedPhones, func(model string) bool { return strings.Contains(a.raw, model) })
+	if name.end == len(a.text) || a.has(roleSuspect) || emulated {
 		return crawler
 	}
 	return doubtful
+}
+
+// emulatedPhones are the models that Chrome's developer tools, Lighthouse and Googlebot pose as.
+var emulatedPhones = []string{
+	"Nexus 5 Build/MRA58N", "Nexus 5X Build/MMB29P", "Pixel 2 Build/OPD3", "SM-G900P Build/LRX21T", "Moto G (4))", "moto g power (2022))",
 }
 
 func isAndroidChrome(agent string) bool {
@@ -49,10 +56,15 @@ func (a *agent) isInSystemComment(name span) bool {
 	return strings.Contains(before, "Linux x86_64; ") && !strings.Contains(before, ")")
 }
 
-// isScribbled spots "; Name", " (Name)" and " name" after a whole browser's agent. A browser would write " Name".
+// isScribbled spots " name" among Chrome's or Safari's products, and "; Name" or " (Name)" after them.
+// A browser would write " Name".
 func (a *agent) isScribbled(name span) bool {
-	lowerCase := isLower(a.raw[name.start]) && isLower(a.raw[name.start+1])
-	return a.contains("safari/") && (lowerCase || strings.ContainsAny(a.raw[a.tail():name.start], ";,(["))
+	before := a.raw[:name.start]
+	if !a.contains("safari/") || !strings.Contains(before, "Gecko)") {
+		return false
+	}
+	_, gap, _ := strings.Cut(before, "Safari/")
+	return strings.ContainsAny(gap, ";,([") || isLower(a.raw[name.start]) && isLower(a.raw[name.start+1])
 }
 
 // hasSplicedVersion spots "Chrome/105.0Acme/6", where a script changed the version and lost the space after it.
