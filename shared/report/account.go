@@ -7,7 +7,6 @@ import (
 
 	"github.com/cupo-dev/cupo/shared/classify"
 	"github.com/cupo-dev/cupo/shared/engine"
-	"github.com/cupo-dev/cupo/shared/forecast"
 	"github.com/cupo-dev/cupo/shared/history"
 	"github.com/cupo-dev/cupo/shared/policy"
 	"github.com/cupo-dev/cupo/shared/tally"
@@ -17,6 +16,7 @@ import (
 // An account gathers one provider's rows.
 type account struct {
 	*Provider
+	standing *engine.ProviderStanding
 	calendar *calendar
 	totals   []*total
 	lines    map[lineKey][]Usage
@@ -28,11 +28,11 @@ type lineKey struct {
 	team  string
 }
 
-func (b *builder) newAccount(standing *engine.ProviderStanding, model *forecast.Model) *account {
+func (b *builder) newAccount(standing *engine.ProviderStanding) *account {
 	now := b.now.In(standing.Provider.Location)
 	p := &Provider{
 		Name: standing.Provider.Name, Unit: standing.Provider.Unit, Embargo: standing.Embargo,
-		Limits: limitsOf(standing, model), Budgets: []Budget{}, Pages: []Page{},
+		Budgets: []Budget{}, Pages: []Page{},
 		Period:  b.Period.in(now, b.earliest, standing.Limits[0].Window),
 		ByClass: map[wire.Class]*Spend{}, ByBasis: map[wire.Basis]*Spend{}, ByGroup: map[classify.Group]*GroupSpend{},
 		ByJob: map[string]*JobSpend{}, ByTeam: map[string]*Spend{}, ByEnvironment: map[string]*Spend{},
@@ -57,7 +57,7 @@ func (b *builder) newAccount(standing *engine.ProviderStanding, model *forecast.
 			entry(p.ByTeam, consumer.Name)
 		}
 	}
-	return &account{Provider: p, calendar: b.newCalendar(&p.Period), lines: map[lineKey][]Usage{}, course: newCourse(p, now)}
+	return &account{Provider: p, standing: standing, calendar: b.newCalendar(&p.Period), lines: map[lineKey][]Usage{}}
 }
 
 func (p *Provider) group(name classify.Group) *GroupSpend {
@@ -85,22 +85,18 @@ func (a *account) readerOf(series *tally.Series) reader {
 	if a.lines[key] == nil {
 		a.lines[key] = make([]Usage, len(a.calendar.days))
 	}
-	t, days, hours := &total{Series: series}, a.lines[key], a.course.hoursOf(key.class)
+	t, days := &total{Series: series}, a.lines[key]
 	a.totals = append(a.totals, t)
 	return func(start int64, counts *tally.Tally) {
-		spent := counts.Spent()
 		if t.last = max(t.last, counts[tally.Last]); counts[tally.Count] > 0 {
 			t.lastGrant = max(t.lastGrant, counts[tally.Last])
-		}
-		if hour, open := a.course.hourOf(start); open {
-			hours[hour] += spent
 		}
 		if !a.calendar.holds(start) {
 			return
 		}
 		t.counts.Add(counts)
 		if i, listed := a.calendar.dayOf(start); listed {
-			days[i].Spent += spent
+			days[i].Spent += counts.Spent()
 			days[i].Granted += counts[tally.Count]
 			days[i].Refused += counts[tally.Refused]
 		}

@@ -19,9 +19,11 @@ type Input struct {
 	Archive  history.Archive
 	Period   Period
 	Status   Status
+	// Digests belongs to the Archive, and may be nil.
+	Digests *Digests
 }
 
-// A builder makes one report, in one pass over the history.
+// A builder makes one report.
 type builder struct {
 	Input
 	// now is in the site's time zone, and earliest is when the history begins.
@@ -41,22 +43,19 @@ func Build(in Input) (*Report, error) {
 	r := b.blank()
 	// A provider's day may start up to 26 hours before the site's.
 	read := window.Window{Start: earlier(r.Period.From.Add(-26*time.Hour), b.now.Add(-recent)), End: b.now.Add(time.Hour)}
+	if read.Start.Before(b.earliest) {
+		read.Start = b.earliest.Add(-time.Hour)
+	}
 	if b.coverage, err = history.ReadCoverage(in.Archive, read.Start, b.now); err != nil {
 		return nil, err
 	}
-	entries, err := history.Entries(in.Archive, read)
+	entries, err := history.Entries(in.Archive, window.Window{Start: earlier(r.Period.From, b.now.Add(-recent)), End: read.End})
 	if err != nil {
 		return nil, err
 	}
-	models, err := history.Learn(in.Archive, in.Standing.Policy.Providers, b.now)
-	if err != nil {
-		return nil, err
-	}
-
 	b.site = b.newSite(r)
 	for i := range in.Standing.Providers {
-		standing := &in.Standing.Providers[i]
-		a := b.newAccount(standing, models[standing.Provider.Name])
+		a := b.newAccount(&in.Standing.Providers[i])
 		b.accounts[a.Name], r.Providers[a.Name] = a, a.Provider
 	}
 	if err := b.scan(read); err != nil {

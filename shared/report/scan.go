@@ -1,6 +1,8 @@
 package report
 
 import (
+	"cmp"
+
 	"github.com/cupo-dev/cupo/shared/history"
 	"github.com/cupo-dev/cupo/shared/tally"
 	"github.com/cupo-dev/cupo/shared/window"
@@ -10,16 +12,53 @@ import (
 // that a row costs no look-up.
 type reader func(start int64, counts *tally.Tally)
 
+// scan forecasts each limit, and then hands out the rows: by the hour for the
+// open windows, and by the day for all else.
 func (b *builder) scan(period window.Window) error {
+	d := cmp.Or(b.Digests, &Digests{}).over(b.Archive, b.Standing.Policy, b.now)
+	d.cut(&b.site.Period)
+	for _, a := range b.accounts {
+		d.cut(&a.Period)
+	}
+	models, err := history.Learn(d.hourly(), b.Standing.Policy.Providers, b.now)
+	if err != nil {
+		return err
+	}
+	open := window.Window{Start: b.now, End: period.End}
+	for name, a := range b.accounts {
+		a.Limits = limitsOf(a.standing, models[name])
+		a.course = newCourse(a.Provider, b.now.In(a.standing.Provider.Location))
+		open.Start = earlier(open.Start, a.course.Window.Start)
+	}
+	if err := handOut(d.hourly(), open, b.courseReaderOf); err != nil {
+		return err
+	}
+	return handOut(d.daily(), period, b.readerOf)
+}
+
+func handOut(a history.Archive, period window.Window, readerOf func(*tally.Series) reader) error {
 	var readers []reader
-	return history.Rows(b.Archive, period, func(row *history.Row) {
+	return history.Rows(a, period, func(row *history.Row) {
 		if row.Index == len(readers) {
-			readers = append(readers, b.readerOf(row.Series))
+			readers = append(readers, readerOf(row.Series))
 		}
 		if read := readers[row.Index]; read != nil {
 			read(row.Start, row.Counts)
 		}
 	})
+}
+
+func (b *builder) courseReaderOf(series *tally.Series) reader {
+	a := b.accounts[series.Provider]
+	if a == nil {
+		return nil
+	}
+	hours := a.course.hoursOf(cmp.Or(series.Class, Unexplained))
+	return func(start int64, counts *tally.Tally) {
+		if hour, open := a.course.hourOf(start); open {
+			hours[hour] += counts.Spent()
+		}
+	}
 }
 
 func (b *builder) readerOf(series *tally.Series) reader {

@@ -151,7 +151,7 @@ type searchDays struct {
 type searchDay struct {
 	window.Window
 	visits, refused int64
-	// first and last are the hours of the first and the last refusal.
+	// first and last are when refusals began and ended, to the hour.
 	first, last int64
 }
 
@@ -163,7 +163,7 @@ func (s *searchDays) add(start int64, counts *tally.Tally) {
 	d.visits += counts[tally.Count]
 	if counts[tally.Refused] > 0 {
 		d.refused += counts[tally.Refused]
-		d.first, d.last = cmp.Or(d.first, start), start
+		d.first, d.last = cmp.Or(d.first, start), max(d.last, counts[tally.Last])
 	}
 }
 
