@@ -96,7 +96,9 @@ func (e Episode) begin(subject string, calm time.Duration, now time.Time) (Episo
 		}
 		return e, ""
 	}
-	key := func(count int) string { return fmt.Sprintf("%s:%s:%d", subject, now.UTC().Format(time.DateOnly), count) }
+	key := func(count int) string {
+		return fmt.Sprintf("%s:%s:%d", subject, now.UTC().Format(time.DateOnly), count)
+	}
 	count := 1
 	if e.Key == key(e.Count) {
 		count = e.Count + 1

@@ -79,7 +79,7 @@ func (s scope) watchSpike(subject string, source pace.Source) {
 	case speed.Excess >= 1:
 		e, state = e.begin(subject, spikeCalm, s.now)
 		e.Source = source
-	case speed.Excess <= 0.5 && s.pace.Settled() && !s.cutOff() && !s.spent(g):
+	case speed.Excess <= 0.5 && s.pace.Settled() && !s.spent(g):
 		e, state = e.end(spikeCalm, s.now)
 	}
 	if s.keep(subject, e); e.open() {
@@ -99,7 +99,7 @@ func (s scope) watchSpike(subject string, source pace.Source) {
 
 func (s scope) watchSilence() {
 	after := s.rule.SilenceAfter
-	if after == 0 || s.cutOff() {
+	if after == 0 {
 		return
 	}
 	subject, calm := s.subject(Silence, cmp.Or(s.rule.Team, "all")), 2*after

@@ -18,6 +18,8 @@ const (
 	leadMargin = 1.25
 	// leastHistory keeps a service's first calls from being taken for its rate.
 	leastHistory = time.Hour
+	// leastLife is how long a projection serves when the lead time or the history is short.
+	leastLife = 45 * time.Minute
 )
 
 func (s scope) watchLimits() {
@@ -54,15 +56,16 @@ func (s scope) watchForecast(g *engine.Gauge) {
 	subject := s.subject(Forecast, string(g.Per))
 	before := s.Episodes[subject]
 	tooLittle := g.Used < s.rule.MinVolume || s.now.Sub(s.pace.Since) < leastHistory
-	if g.Remaining() == 0 || tooLittle && !before.Firing {
+	allSaid := before.Step > 0 && !before.Firing && g.Max <= before.Ceiling
+	if g.Remaining() == 0 || allSaid || tooLittle && !before.Firing {
 		return
 	}
 	lead := cmp.Or(s.rule.LeadTime, g.Window.Length()/4)
 	var e Episode
 	var state State
 	// An older projection may say that nothing has changed, but only a fresh one that something has.
-	for _, fresh := range []bool{false, true} {
-		p, ok := s.project(g, fresh)
+	for _, life := range []time.Duration{max(leastLife, min(lead, s.now.Sub(s.pace.Since))/20), 0} {
+		p, ok := s.project(g, life)
 		if !ok {
 			return
 		}

@@ -26,14 +26,14 @@ func Drill(rule *Rule, p *policy.Provider, now time.Time) Alert {
 	a.Remaining = a.Max - a.Used
 	left := max(open.End.Sub(now)/2, time.Second)
 	a.setPace(a.Remaining.Float()/left.Hours(), now.Add(left))
-	a.write(rule.Language)
+	a.write(rule)
 	return a
 }
 
 // write fills in the title and the text.
-func (a *Alert) write(language string) {
-	words := phrasebooks[language]
-	fill := strings.NewReplacer(a.blanks(words)...).Replace
+func (a *Alert) write(rule *Rule) {
+	words := phrasebooks[rule.Language]
+	fill := strings.NewReplacer(a.blanks(words, rule.Team)...).Replace
 	var lines []string
 	for _, id := range a.lines() {
 		lines = append(lines, fill(words[id]))
@@ -84,31 +84,28 @@ func (a *Alert) runsOutLine() string {
 }
 
 // blanks pairs each blank in a phrase with its text.
-func (a *Alert) blanks(words phrasebook) []string {
+func (a *Alert) blanks(words phrasebook, watchedTeam string) []string {
 	number := func(value float64) string {
-		scale := 100.0
-		if value >= 100 {
-			scale = 1
+		return words.numerals().Replace(humanize.Commaf(math.Round(value*1000) / 1000))
+	}
+	roughly := func(value float64) string {
+		if value >= 10 {
+			return number(math.Round(value))
 		}
-		return words.numerals().Replace(humanize.Commaf(math.Round(value*scale) / scale))
+		return number(math.Round(value*10) / 10)
 	}
 	date := func(t time.Time) string { return t.In(a.At.Location()).Format("2006-01-02 15:04 MST") }
 	name, who := a.Provider, a.Consumer
-	if a.Team != "" && who != "team:"+a.Team {
-		if who == "" {
-			name += " (team:" + a.Team + ")"
-		} else {
-			who += " (team:" + a.Team + ")"
-		}
-	}
-	if a.Kind == Silence && who != "" {
-		name += " (" + who + ")"
+	if team := "team:" + a.Team; watchedTeam != "" {
+		name += " (team:" + watchedTeam + ")"
+	} else if a.Team != "" && who != team {
+		who += " (" + team + ")"
 	}
 	blanks := []string{
 		"{provider}", name, "{consumer}", cmp.Or(words["consumer "+who], who), "{unit}", a.Unit, "{window}", words[string(a.Window)],
 		"{remaining}", number(a.Remaining.Float()), "{max}", number(a.Max.Float()), "{unexplained}", number(a.Unexplained.Float()),
 		"{percent}", number(math.Floor(100*a.Used.Float()/a.Max.Float() + 1e-9)),
-		"{rate}", number(a.Rate), "{usual}", number(*cmp.Or(a.UsualRate, new(0.0))),
+		"{rate}", roughly(a.Rate), "{usual}", roughly(*cmp.Or(a.UsualRate, new(0.0))),
 		"{resets}", date(a.ResetsAt), "{runs out}", date(*cmp.Or(a.RunsOutAt, &a.At)),
 		"{held until}", date(a.HeldUntil), "{last heard}", date(a.LastHeard),
 		"{owner}", a.Owner, "{action}", a.Action,

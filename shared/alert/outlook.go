@@ -14,7 +14,7 @@ import (
 )
 
 // An outlook is where a provider's limits were heading at one time. Learning
-// reads weeks of history, so it is done hourly, and sooner only when use moves.
+// reads weeks of history, so it is done only when use has moved or time has passed.
 type outlook struct {
 	at          time.Time
 	gauges      []engine.Gauge
@@ -24,8 +24,8 @@ type outlook struct {
 // notableMove is the share of a limit by which use must change to outdate an outlook.
 const notableMove = 0.02
 
-func (o *outlook) outdated(p *engine.ProviderStanding, now time.Time) bool {
-	if o == nil || !o.at.Truncate(time.Hour).Equal(now.Truncate(time.Hour)) {
+func (o *outlook) outdated(p *engine.ProviderStanding, life time.Duration, now time.Time) bool {
+	if o == nil || now.Sub(o.at).Abs() > life {
 		return true
 	}
 	return !slices.EqualFunc(o.gauges, p.Limits, func(then, g engine.Gauge) bool {
@@ -37,14 +37,14 @@ func (o *outlook) outdated(p *engine.ProviderStanding, now time.Time) bool {
 	})
 }
 
-// project returns where a limit or a team's budget is heading, as of this very
-// review if it must be fresh.
-func (s scope) project(g *engine.Gauge, fresh bool) (forecast.Projection, bool) {
+// project returns where a limit or a team's budget is heading, as it was
+// seen no longer ago than its life.
+func (s scope) project(g *engine.Gauge, life time.Duration) (forecast.Projection, bool) {
 	if g.Consumer != (policy.Consumer{}) {
 		return s.projectTeam(g), true
 	}
 	name := s.rule.Provider
-	if o := s.outlooks[name]; o.outdated(s.provider, s.now) || fresh && !o.at.Equal(s.now) {
+	if o := s.outlooks[name]; o.outdated(s.provider, life, s.now) {
 		models, err := history.Learn(s.Archive, []*policy.Provider{s.provider.Provider}, s.now)
 		if !s.succeeds(err) {
 			return forecast.Projection{}, false

@@ -69,7 +69,14 @@ type review struct {
 func (w *Watcher) Review(facts Facts, said Episodes) (Verdict, error) {
 	r := &review{Watcher: w, Facts: facts, now: facts.Standing.At}
 	r.Episodes = said.withoutExpired(r.now)
-	paced := r.succeeds(r.readPace())
+	paced := false
+	if facts.Store.Degraded && facts.Store.Nodes > 1 {
+		// What the other nodes hear is hidden now, and will arrive all at once: it
+		// must pass for neither a silence nor a spike.
+		w.started, w.pace = false, pace.Tracker{Since: w.pace.Since}
+	} else {
+		paced = r.succeeds(r.readPace())
+	}
 	for i := range w.rules {
 		s, ok := r.scopeOf(&w.rules[i])
 		if !ok {
@@ -112,9 +119,6 @@ func (r *review) lookAgainBy(at time.Time) {
 		r.Next = at
 	}
 }
-
-// cutOff reports whether other nodes may be hearing calls that this one cannot see.
-func (r *review) cutOff() bool { return r.Store.Degraded && r.Store.Nodes > 1 }
 
 func (r *review) keep(subject string, e Episode) {
 	if e.Key != "" {
@@ -160,14 +164,14 @@ func (s scope) draft(kind Kind, state State, e Episode, g *engine.Gauge) Alert {
 		Provider: s.rule.Provider, Team: s.rule.Team, Owner: s.rule.Owner, Action: s.rule.Action,
 		Remaining: g.Remaining(), Used: g.Used, Max: g.Max, Unit: s.provider.Provider.Unit, Window: g.Per, ResetsAt: g.Window.End,
 	}
-	if projection, ok := s.project(g, true); ok {
+	if projection, ok := s.project(g, 0); ok {
 		a.setPace(projection.Rate, projection.RunsOutAt)
 	}
 	return a
 }
 
 func (s scope) raise(a Alert, channels []Channel) {
-	a.write(s.rule.Language)
+	a.write(s.rule)
 	s.Raised = append(s.Raised, Raised{a, s.rule.ID, channels})
 }
 

@@ -25,7 +25,7 @@ const (
 type Bar struct {
 	// Factor multiplies the usual rate.
 	Factor float64
-	// Volume is the least spend in one Span.
+	// Volume is the least spend in one Span, or beyond the usual in one hour.
 	Volume float64
 }
 
@@ -46,10 +46,16 @@ func (t *Tracker) Speed(a history.Archive, source Source, p *policy.Provider, ba
 	if recent.Minutes < sustainedMinutes {
 		speed.Rate = spent * spansPerHour
 	}
-	if spent <= 0 || spent < bar.Volume/2 {
+	lastHour := t.trails[source].over(minuteOf(t.now), 60).Spent.Float()
+	if spent <= 0 || lastHour < bar.Volume/2 {
 		return speed, nil
 	}
-	if t.habits == nil || !t.habits.learned.Truncate(time.Hour).Equal(t.now.Truncate(time.Hour)) {
+	// Habits rest on earlier days, except on the first.
+	life := time.Hour
+	if t.now.Sub(t.Since) > 2*window.Day.Nominal() {
+		life *= 6
+	}
+	if t.habits == nil || !t.habits.learned.Truncate(life).Equal(t.now.Truncate(life)) {
 		habits, err := learnHabits(a, t.now)
 		if err != nil {
 			return speed, err
@@ -62,12 +68,15 @@ func (t *Tracker) Speed(a history.Archive, source Source, p *policy.Provider, ba
 		speed.Excess = t.firstDayExcess(source, p, bar)
 		return speed, nil
 	}
-	least := max(bar.Volume, t.threshold(source, usual, bar))
+	least := t.threshold(source, usual, bar)
 	if usual.steady+usual.burst == 0 {
 		everyone := t.habits.around(Source{Provider: source.Provider}, p.Location, t.now)
 		least = max(least, newcomerFactor*everyone.steady/spansPerHour)
 	}
-	speed.Excess, speed.Usual = spent/least, new(usual.steady+usual.burst)
+	speed.Usual = new(usual.steady + usual.burst)
+	// On a small quota, even ten times the usual takes a while to reach the volume.
+	volume := max(spent, lastHour-*speed.Usual)
+	speed.Excess = min(spent/least, volume/bar.Volume)
 	return speed, nil
 }
 
