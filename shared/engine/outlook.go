@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/cupo-dev/cupo/shared/amount"
@@ -10,24 +11,161 @@ import (
 	"github.com/cupo-dev/cupo/shared/wire"
 )
 
-// Outlook is what the engine would now tell a spender, for those who must answer
-// while it cannot be reached.
+// Outlook is what the engine would now tell each spender, for those who must
+// answer while it cannot be reached.
 type Outlook struct {
-	// Room is how much the spender may still spend.
-	Room amount.Amount
-	// Refusal is what a call of one unit would get. It is zero when one would be granted.
-	Refusal wire.Refusal
+	Shadow bool `json:"shadow"`
+	// Calls is by provider, then by "person" or budget key. A job or a team is
+	// there only if it has a budget or is paused.
+	Calls map[string]map[string]Prospect `json:"calls"`
+	// Pages are in the policy's order.
+	Pages []PageOutlook `json:"pages"`
 }
 
-// Outlook judges a call of one unit without making it.
-func (e *Engine) Outlook(l *ledger.Ledger, provider string, spender policy.Spender, now time.Time) Outlook {
-	call := Call{provider: e.providers[provider], cost: amount.Unit}
-	v := e.judge(l, &call, &spender, nil, now)
-	return Outlook{max(0, v.claims[tightest(v.claims)].room), v.refusal}
+// PageOutlook is how many cold pages of a family each group of crawlers may open.
+type PageOutlook struct {
+	Match  string              `json:"match"`
+	Groups map[string]Prospect `json:"groups"`
 }
 
-// GateOutlook returns the refusal that a crawler of a group would get on a cold
-// page of a family, without making the visit. It is zero when it would be admitted.
-func (e *Engine) GateOutlook(l *ledger.Ledger, family *policy.Page, group classify.Group, now time.Time) wire.Refusal {
-	return e.gateRefusal(l, &Visit{page: page{family: family}, visitor: policy.Spender{Class: wire.Crawler, Group: group}}, now)
+// Prospect is the Room that a spender has, and the refusal that lies beyond it.
+// It says nothing of the time after Until.
+type Prospect struct {
+	Room  amount.Amount `json:"room"`
+	Until time.Time     `json:"until"`
+	wire.Refusal
+}
+
+func newProspect(room amount.Amount, refusal wire.Refusal, now time.Time) Prospect {
+	until := time.Unix(now.Unix()+refusal.RetryAfter, 0).UTC()
+	if refusal.Reason == wire.Paused {
+		until = ledger.Forever
+	}
+	refusal.Detail = ""
+	return Prospect{room, until, refusal}
+}
+
+// Outlook judges every kind of spender, and changes nothing.
+func (e *Engine) Outlook(l *ledger.Ledger, now time.Time) *Outlook {
+	o := &Outlook{Shadow: e.policy.Shadow, Calls: map[string]map[string]Prospect{}, Pages: []PageOutlook{}}
+	for name, p := range e.providers {
+		o.Calls[name] = map[string]Prospect{string(wire.Person): e.Prospect(l, name, policy.Spender{Class: wire.Person}, now)}
+		for _, consumer := range e.consumers(l, p, now) {
+			o.Calls[name][consumer.String()] = e.Prospect(l, name, spenderFor(consumer), now)
+		}
+	}
+	for _, family := range e.policy.Pages {
+		groups := map[string]Prospect{}
+		for _, group := range classify.Groups {
+			groups[string(group)] = e.gateProspect(l, family, group, now)
+		}
+		o.Pages = append(o.Pages, PageOutlook{family.Match.String(), groups})
+	}
+	return o
+}
+
+// consumers lists those whom a provider may treat differently from each other.
+func (e *Engine) consumers(l *ledger.Ledger, p *provider, now time.Time) []policy.Consumer {
+	consumers := []policy.Consumer{{Kind: policy.JobKind}}
+	for _, budget := range p.Budgets {
+		consumers = append(consumers, budget.Consumer)
+	}
+	for _, pause := range e.pauses.read(l, now) {
+		consumers = append(consumers, pause.Consumer)
+	}
+	consumers = slices.DeleteFunc(consumers, func(c policy.Consumer) bool { return c.Kind == policy.CrawlerKind })
+	for _, group := range classify.Groups {
+		consumers = append(consumers, policy.Consumer{Kind: policy.CrawlerKind, Name: string(group)})
+	}
+	return consumers
+}
+
+func spenderFor(c policy.Consumer) policy.Spender {
+	switch c.Kind {
+	case policy.CrawlerKind:
+		return policy.Spender{Class: wire.Crawler, Group: classify.Group(c.Name)}
+	case policy.JobKind:
+		return policy.Spender{Class: wire.Job, Name: c.Name}
+	default:
+		return policy.Spender{Class: wire.Person, Team: c.Name}
+	}
+}
+
+// Prospect judges one spender at one of the policy's providers. It leaves out
+// holds, and windows under an hour where there is a longer one: they are over
+// before anyone reads of them.
+func (e *Engine) Prospect(l *ledger.Ledger, provider string, spender policy.Spender, now time.Time) Prospect {
+	p := e.providers[provider]
+	if refusal := e.veto(l, p, &spender, now); refusal.Reason != "" {
+		return newProspect(0, refusal, now)
+	}
+	claims := slices.DeleteFunc(e.claim(l, p, &spender, nil, now), func(c claim) bool {
+		return c.meter.Per.Nominal() < time.Hour && c.meter != p.limits[0]
+	})
+	room := max(0, claims[tightest(claims)].room)
+	refusal, _ := obstacle(claims, room+1, now)
+	return newProspect(room, refusal, now)
+}
+
+func (e *Engine) gateProspect(l *ledger.Ledger, family *policy.Page, group classify.Group, now time.Time) Prospect {
+	visit := Visit{page: page{family: family}, visitor: policy.Spender{Class: wire.Crawler, Group: group}}
+	if refusal := e.gateRefusal(l, &visit, now); refusal.Reason != "" {
+		return newProspect(0, refusal, now)
+	}
+	dayEnd := e.gate.pages.windows.At(now).End
+	least := newProspect(amount.Max, wire.Refusal{Reason: wire.PagesSpent, Limit: string(wire.PagesSpent), RetryAfter: secondsUntil(dayEnd, now)}, now)
+	if e.gate.PagesPerDay != policy.Unlimited {
+		least.Room = e.gate.pages.Max - e.gate.pages.read(l, used, now)
+	}
+	for _, cost := range family.Costs {
+		calls := e.Prospect(l, cost.Provider, visit.visitor, now)
+		if cost.Amount > 0 && calls.Room/cost.Amount < least.Room/amount.Unit {
+			least = calls
+			least.Room = calls.Room / cost.Amount * amount.Unit
+		}
+	}
+	return least
+}
+
+// Overturns reports whether acting on an earlier outlook would now be wrong for
+// long: it lacks a lasting refusal, keeps one that is lifted, or is of another policy.
+func (o *Outlook) Overturns(earlier *Outlook, now time.Time) bool {
+	if o.Shadow != earlier.Shadow || len(o.Calls) != len(earlier.Calls) || len(o.Pages) != len(earlier.Pages) {
+		return true
+	}
+	for name, prospects := range o.Calls {
+		if overturns(prospects, earlier.Calls[name], now) {
+			return true
+		}
+	}
+	for i, family := range o.Pages {
+		if family.Match != earlier.Pages[i].Match || overturns(family.Groups, earlier.Pages[i].Groups, now) {
+			return true
+		}
+	}
+	return false
+}
+
+func overturns(prospects, earlier map[string]Prospect, now time.Time) bool {
+	const lasting = 15 * time.Minute
+	// Pacing refuses and relents all day long.
+	refuses := func(p Prospect) bool {
+		return p.Room < amount.Unit && p.Until.Sub(now) > lasting && p.Reason != wire.Paced
+	}
+	for key, p := range prospects {
+		if before, known := earlier[key]; !known || refuses(before) != refuses(p) {
+			return true
+		}
+	}
+	return len(prospects) != len(earlier)
+}
+
+// Draw charges a cost if it fits, or refunds a negative one, and leaves no
+// history. It is for rationing Cupo's own calls, which no report should count as a user's.
+func (e *Engine) Draw(l *ledger.Ledger, provider string, spender policy.Spender, cost amount.Amount, now time.Time) bool {
+	if cost > e.Prospect(l, provider, spender, now).Room {
+		return false
+	}
+	e.providers[provider].charge(l, &grant{at: now, spender: spender}, cost, 0)
+	return true
 }
