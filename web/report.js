@@ -17,6 +17,12 @@ document.addEventListener("click", ({ target }) => {
   dialog.showModal();
 });
 
+/** Puts the service's address, as this browser sees it, into the command to try. */
+function address(root) {
+  const command = root.querySelector(".setup code");
+  if (command) command.textContent = command.textContent.replace("$CUPO_URL/", new URL(".", location.href));
+}
+
 /** Gives the new report the old one's folds, ticks, scrolling and focus. */
 function swap(old, fresh) {
   const focused = document.activeElement.id;
@@ -43,8 +49,10 @@ async function refresh() {
   // Without a report in it, this is the page for signing in again.
   if (!fresh) return location.assign(location.pathname + location.search);
   document.title = page.title;
+  address(fresh);
   swap(document.getElementById("report"), fresh);
 }
 
+address(document);
 setInterval(refresh, REFRESH_MS);
 document.addEventListener("visibilitychange", refresh);

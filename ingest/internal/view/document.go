@@ -48,6 +48,7 @@ type table struct {
 	Wide bool
 	// Controls adds a button to each row that has a Consumer.
 	Controls bool
+	Warning  *notice
 	Figures  []figure
 	// The first column names each row.
 	Columns []string
@@ -139,7 +140,7 @@ func compose(r *report.Report, language string) *document {
 		}
 	}
 	for _, t := range []*table{a.jobs(), a.crawling(), a.triggers(), a.alerts(), a.adjustments(), a.health(), a.traffic(), a.pages()} {
-		if t.dropBlankColumns(); len(t.Rows)+len(t.Figures) > 0 {
+		if t.dropBlankColumns(); len(t.Rows) > 0 || t.Warning != nil {
 			d.Tables = append(d.Tables, t)
 		}
 	}

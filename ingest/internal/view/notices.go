@@ -31,10 +31,6 @@ func (a *author) notices() []notice {
 	if report.Undelivered(a.Alerts) > 0 {
 		add(warning, a.say("An alert has not reached its owner."), a.say("The list of alerts says why."))
 	}
-	if since := a.Crawling.SearchRefusedSince; since != nil {
-		add(warning, a.say("Search engines have been refused since %s.", a.date(*since)),
-			a.say("After a day or two of 503s they crawl less and may drop pages. Raise pages_per_day, their share or the crawlers' budget."))
-	}
 	for _, p := range a.Pauses {
 		add(warning, a.say("%s is paused.", p.Consumer), a.say("Since %s, by %s: %s", a.local(p.Since), p.Author, p.Reason)).Resume = p.Consumer.String()
 	}

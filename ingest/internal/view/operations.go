@@ -131,7 +131,11 @@ func (a *author) health() *table {
 	}
 	if a.Heard.DataLayer != nil {
 		for _, part := range a.parts() {
-			t.add(cell{Text: part.Name}, cell{Text: part.State, Tone: part.Tone})
+			title := cell{Text: part.Name}
+			if part.Tone != good {
+				title.Detail = part.Role
+			}
+			t.add(title, cell{Text: part.State, Tone: part.Tone})
 		}
 	}
 	return t

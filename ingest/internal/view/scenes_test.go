@@ -170,8 +170,9 @@ func healthy(t *testing.T) *report.Report {
 }
 
 func atRisk(t *testing.T) *report.Report {
-	w := newWorld(t, fmt.Sprintf(weather, 6000, 3000))
-	w.live(7*24+14, 78)
+	w := newWorld(t, fmt.Sprintf(weather, 6000, 4000))
+	w.live(7*24, 45)
+	w.live(14, 80)
 	return w.report("")
 }
 

@@ -58,6 +58,12 @@ func (a *author) jobs() *table {
 func (a *author) crawling() *table {
 	t := &table{ID: "crawling", Title: a.say("Crawling"), Wide: true}
 	c, all := &a.Crawling, a.Traffic[wire.Crawler]
+	if since := c.SearchRefusedSince; since != nil {
+		t.Warning = &notice{
+			Tone: warning, Title: a.say("Search engines have been refused since %s.", a.date(*since)),
+			Text: a.say("After a day or two of 503s they crawl less and may drop pages. Raise pages_per_day, their share or the crawlers' budget."),
+		}
+	}
 	if all.Requests == (report.Requests{}) {
 		return t
 	}
@@ -153,7 +159,7 @@ func (a *author) pages() *table {
 		}
 		for i, page := range p.Pages {
 			r := t.add(cell{Text: page.Path}, cell{Text: a.amount(page.Spent)}, a.number(page.Views))
-			r.Depth, r.Bar, r.Minor = 1, page.Spent.Float()/p.Pages[0].Spent.Float(), i >= 5 || len(t.Rows) > 2*majorRows
+			r.Bar, r.Minor = page.Spent.Float()/p.Pages[0].Spent.Float(), i >= 5 || len(t.Rows) > 2*majorRows
 		}
 		if !p.PagesFrom.IsZero() {
 			t.Notes = []string{a.say("Spend by page is kept for 32 days, so this covers only from %s.", a.date(p.PagesFrom))}

@@ -65,6 +65,9 @@ func (s spenders) sumUp() {
 	if p.Unexplained > 0 {
 		s.Figures = append(s.Figures, figure{s.say("Unexplained"), s.amount(p.Unexplained), s.say("counted only by the provider")})
 	}
+	if l := p.Course.Limit; len(s.Figures) == 1 && l != nil && l.Used == p.Spent {
+		s.Figures = nil // the chart's figures have just said it
+	}
 }
 
 func (s spenders) class(class wire.Class, consumer policy.Consumer) {

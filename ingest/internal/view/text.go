@@ -23,10 +23,7 @@ func writeText(w io.Writer, d *document) error {
 		if i == 0 {
 			t.line(0, "")
 		}
-		t.line(0, marks[n.Tone]+n.Title+" "+n.Text)
-		for _, item := range n.Items {
-			t.line(1, item)
-		}
+		t.notice(0, &n)
 	}
 	for _, p := range d.Providers {
 		t.line(0, "")
@@ -57,6 +54,13 @@ func (t terminal) line(depth int, text string) {
 	fmt.Fprintln(t, strings.TrimRight(strings.Repeat("  ", depth)+printable(text), " "))
 }
 
+func (t terminal) notice(depth int, n *notice) {
+	t.line(depth, marks[n.Tone]+n.Title+" "+n.Text)
+	for _, item := range n.Items {
+		t.line(depth+1, item)
+	}
+}
+
 func (t terminal) figures(figures []figure) {
 	for _, f := range figures {
 		t.line(1, f.Label+": "+f.Value+aside(f.Detail))
@@ -74,6 +78,9 @@ func (t terminal) table(table *table, depth int) {
 	t.line(0, "")
 	if depth == 0 {
 		t.line(0, table.Title)
+	}
+	if table.Warning != nil {
+		t.notice(1, table.Warning)
 	}
 	t.figures(table.Figures)
 	if len(table.Figures) > 0 && len(table.Rows) > 0 {
@@ -94,7 +101,7 @@ func (t terminal) table(table *table, depth int) {
 		t.line(1, b.String())
 	}
 	if minor := table.MinorRows(); minor > 0 {
-		t.line(1, fmt.Sprintf("… +%d", minor))
+		t.line(1, fmt.Sprintf("(+%d: --format html)", minor))
 	}
 	for _, note := range table.Notes {
 		t.line(1, note)
