@@ -63,7 +63,7 @@ const (
 	Grants
 	// Causes say who is causing each page's render.
 	Causes
-	// Holds are the costs set aside for crawlers' renders.
+	// Holds are claims that lapse by themselves: costs set aside for renders, and leases.
 	Holds
 	// Clients follow browsers that may be crawlers in disguise.
 	Clients

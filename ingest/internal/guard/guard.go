@@ -20,6 +20,8 @@ type Guard struct {
 	Now   func() time.Time
 	// Reporters each add their part to a report's status. Set them before use.
 	Reporters []func(*report.Status) error
+	// Digests spares reports and forecasts from reading unchanged days again.
+	Digests report.Digests
 
 	engine atomic.Pointer[engine.Engine]
 }
@@ -172,5 +174,5 @@ func (g *Guard) Report(period report.Period) (*report.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return report.Build(report.Input{Standing: g.Standing(), Archive: g.Store.Archive(), Period: period, Status: status})
+	return report.Build(report.Input{Standing: g.Standing(), Archive: g.Store.Archive(), Digests: &g.Digests, Period: period, Status: status})
 }

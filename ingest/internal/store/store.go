@@ -29,8 +29,6 @@ type Live interface {
 	// Doubt degrades the store while some spend may be missing from it. An empty
 	// reason ends that.
 	Doubt(reason string)
-	// Fresh reports whether the data folder was empty when the store was opened.
-	Fresh() bool
 	// Close stores what is left. Nothing may use the store afterwards.
 	Close() error
 }

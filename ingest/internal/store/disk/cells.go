@@ -25,6 +25,7 @@ func (f *File) Save(cells []ledger.Cell) error {
 	}
 	f.writing.Lock()
 	defer f.writing.Unlock()
+	defer f.revise(cells)
 	if len(cells) <= rowsPerStatement {
 		return f.upsert(cells)
 	}
@@ -39,6 +40,23 @@ func (f *File) Save(cells []ledger.Cell) error {
 		}
 	}
 	return tx.Commit()
+}
+
+func (f *File) revise(cells []ledger.Cell) {
+	f.revising.Lock()
+	defer f.revising.Unlock()
+	for _, cell := range cells {
+		if cell.Kind == ledger.Sheets {
+			f.revisions[cell.At/(24*3600)]++
+		}
+	}
+}
+
+// Revision implements report.Revised.
+func (f *File) Revision(day int64) int64 {
+	f.revising.Lock()
+	defer f.revising.Unlock()
+	return f.revisions[day]
 }
 
 func (f *File) upsert(cells []ledger.Cell) (err error) {

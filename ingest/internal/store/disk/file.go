@@ -42,9 +42,6 @@ var ErrInUse = errors.New("is in use by another cupo process")
 // File is an open data file. It is safe for concurrent use, and a long read does
 // not hold up a write.
 type File struct {
-	// Created is whether Open had to make the file.
-	Created bool
-
 	path string
 	lock *flock.Flock
 	db   *sql.DB
@@ -53,6 +50,9 @@ type File struct {
 	writer  *sql.Conn
 	upserts [rowsPerStatement + 1]*sql.Stmt
 	args    []any
+
+	revising  sync.Mutex
+	revisions map[int64]int64
 }
 
 // Open opens the data file in a folder, making both if need be, and keeps other
@@ -61,7 +61,7 @@ func Open(dir string) (*File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the data folder: %w", err)
 	}
-	f := &File{path: filepath.Join(dir, Name), lock: flock.New(filepath.Join(dir, "lock"))}
+	f := &File{path: filepath.Join(dir, Name), lock: flock.New(filepath.Join(dir, "lock")), revisions: map[int64]int64{}}
 	if locked, err := f.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("cannot write in the data folder %s: %w", dir, err)
 	} else if !locked {
@@ -79,7 +79,6 @@ func (f *File) open() (err error) {
 		if err := create(f.path); err != nil {
 			return fmt.Errorf("cannot make the data file %s: %w", f.path, err)
 		}
-		f.Created = true
 	}
 	if f.db, err = connect(f.path); err != nil {
 		return err

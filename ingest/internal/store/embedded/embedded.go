@@ -168,6 +168,3 @@ func (s *Store) Health() report.Store {
 	defer s.mu.Unlock()
 	return report.Store{Kind: "embedded", Degraded: s.ledger.Degraded(), Detail: s.worstFault().detail, Nodes: 1}
 }
-
-// Fresh implements store.Live.
-func (s *Store) Fresh() bool { return s.file.Created }
