@@ -72,7 +72,7 @@ func (g *guard) send(req *http.Request) (res *http.Response, neverLeft bool, err
 }
 
 // permit fails if the call may not be made. Otherwise it reports whether Cupo
-// granted the call, as opposed to the outage policy letting it through.
+// granted the call, as opposed to the outage policy or a Worker letting it through.
 func (c *Client) permit(ctx context.Context, call *wire.Call) (granted bool, err error) {
 	if err := labelsOf(ctx).describe(call); err != nil {
 		return false, fmt.Errorf("cupo: %w", err)
@@ -90,7 +90,7 @@ func (c *Client) permit(ctx context.Context, call *wire.Call) (granted bool, err
 	answer, err := c.service.allow(ctx, call, c.patience(ctx))
 	switch {
 	case err == nil && *answer.Allowed:
-		return true, nil
+		return answer.Source == "", nil
 	case err == nil:
 		wait := time.Duration(answer.RetryAfter) * time.Second
 		return false, &Refusal{Provider: call.Provider, Reason: answer.Reason, Limit: answer.Limit, RetryAfter: wait, Detail: answer.Detail}

@@ -37,6 +37,14 @@ func loseReply(_ http.ResponseWriter, r *http.Request, cupo http.Handler) {
 	panic(http.ErrAbortHandler)
 }
 
+func TestACallThatAWorkerAllowedAloneIsReportedInFull(t *testing.T) {
+	r := newRig(t, client.Config{}, sunny)
+	r.fail(answer(200, `{"allowed":true,"degraded":true,"source":"kv"}`))
+	equal(t, "calls made", r.try(client.WithJob(t.Context(), "map"), 3), 3)
+	r.fail(healthy)
+	equal(t, "spent", r.spent("weather", "job"), 3)
+}
+
 func TestEveryOutageHasOnePolicy(t *testing.T) {
 	for name, f := range map[string]fault{
 		"hang":              nil,

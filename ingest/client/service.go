@@ -63,6 +63,8 @@ type reply interface{ genuine(status int) bool }
 
 type allowReply struct {
 	Allowed *bool `json:"allowed"`
+	// Source is set when a Worker answered in the service's place.
+	Source string `json:"source"`
 	wire.Refusal
 }
 
