@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"cmp"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +27,9 @@ func Decode[T any](body []byte, request *T) error {
 	}
 	rest, err := json.Parse(body, request, json.DisallowUnknownFields)
 	if err != nil || len(rest) > 0 {
+		return cmp.Or(findFault[T](body), Invalid("", "the body is not one valid JSON object"))
+	}
+	if bytes.Contains(body, null) {
 		return findFault[T](body)
 	}
 	return nil
@@ -76,8 +80,10 @@ func InItem(index int, err error) error {
 	return err
 }
 
+var null = []byte("null")
+
 // findFault decodes the fields one at a time, because no decoder names the
-// field for every kind of fault.
+// field for every kind of fault. It returns nil if no field has one.
 func findFault[T any](body []byte) error {
 	fields := stdjson.NewDecoder(bytes.NewReader(body))
 	_, _ = fields.Token() // the opening brace, which Decode has seen
@@ -91,12 +97,15 @@ func findFault[T any](body []byte) error {
 		if err := fields.Decode(&value); err != nil {
 			return Invalid(name, "is not valid JSON")
 		}
+		if strings.EqualFold(name, "cost") && bytes.Equal(value, null) {
+			return Invalid(name, "is null, which is how JavaScript writes NaN: give a number, or leave it out")
+		}
 		alone, _ := stdjson.Marshal(map[string]stdjson.RawMessage{name: value})
 		if _, err := json.Parse(alone, new(T), json.DisallowUnknownFields); err != nil {
 			return Invalid(name, "%s", expectation(reflect.TypeFor[T](), name))
 		}
 	}
-	return Invalid("", "the body is not one valid JSON object")
+	return nil
 }
 
 // expectation says what a field must hold, or which fields there are.

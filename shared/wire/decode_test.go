@@ -17,6 +17,7 @@ func TestEveryFaultNamesItsField(t *testing.T) {
 		`{"provider":"p","cost":-1}`:                       "cost",
 		`{"provider":"p","cost":-0.00001}`:                 "cost",
 		`{"provider":"p","cost":NaN}`:                      "cost",
+		`{"provider":"p","id":null,"cost":null}`:           "cost",
 		`{"provider":"p","cost":1e999}`:                    "cost",
 		`{"provider":"p","cost":1e10}`:                     "cost",
 		`{"provider":"p","cost":"4"}`:                      "cost",

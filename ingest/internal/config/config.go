@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"strings"
 	_ "time/tzdata" // time zones must work on a host without them
 
 	"github.com/pelletier/go-toml/v2"
@@ -102,6 +103,7 @@ func Parse(path string, text []byte) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
+	text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 	var f file
 	if err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&f); err != nil {
 		return nil, c.decodingProblems(err, text)

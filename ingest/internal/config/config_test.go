@@ -27,6 +27,7 @@ func TestErrorsGiveTheLineTheKeyAndTheFix(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                  "cupo.toml: providers: give at least one provider",
 		"lisen = \"x\"\n":                   "cupo.toml:1: lisen: unknown key",
+		"mode =\u00a0\"shadow\"":            "cupo.toml:1: has a no-break space",
 		"listen = 8080\n":                   "cupo.toml:1: listen: must be text in quotes",
 		"mode = “shadow”\n":                 "cupo.toml:1: has curly quotes",
 		"\n[providers.p]\nunit = \"x\"\n":   "cupo.toml:2: providers.p.limits: give a preset, or at least one limit",
@@ -84,6 +85,7 @@ func TestAFileAsPeopleSaveItMeansTheSame(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for name, text := range map[string]string{
 		"CRLF":     strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":       strings.ReplaceAll(clean, "\n", "\r"),
 		"BOM":      "\ufeff" + clean,
 		"UTF-16":   utf16,
 		"capitals": strings.NewReplacer(`"day"`, `"Day"`, `"6h"`, `"6 H"`, "max =", "Max =", "crawler =", "CRAWLER =").Replace(clean),

@@ -94,12 +94,26 @@ func (c *checker) decodingProblems(err error, text []byte) Problems {
 			p.Message = "unknown key; docs/configuration.md lists the keys"
 		} else if match := goType.FindStringSubmatch(p.Message); match != nil {
 			p.Message = "must be " + describeType(match[1])
-		} else if lines := strings.Split(string(text), "\n"); line <= len(lines) && strings.ContainsAny(lines[line-1], "“”‘’") {
-			p.Message = `has curly quotes; write straight ones (")`
+		} else if lines := strings.Split(string(text), "\n"); line <= len(lines) {
+			p.Message = cmp.Or(pastingFault(lines[line-1]), p.Message)
 		}
 		problems = append(problems, p)
 	}
 	return problems
+}
+
+// pastingFault names what a line has brought along from a page or a word processor.
+func pastingFault(line string) string {
+	switch {
+	case strings.ContainsAny(line, "“”‘’"):
+		return `has curly quotes; write straight ones (")`
+	case strings.Contains(line, "\u00a0"):
+		return "has a no-break space; write an ordinary one"
+	case strings.HasPrefix(line, "```"):
+		return "is a Markdown fence; delete it"
+	default:
+		return ""
+	}
 }
 
 func describeType(name string) string {

@@ -22,6 +22,8 @@ const (
 // Reader reads lines. Unlike bufio.Scanner, it goes on after one that is too long.
 type Reader struct {
 	in *bufio.Reader
+	// end is the byte that ends a line.
+	end byte
 	// Number is the last line's, counted from one.
 	Number int64
 }
@@ -34,7 +36,12 @@ func NewReader(r io.Reader) *Reader {
 // Next returns a line without the space around it, valid until the next call, and
 // whether it was cut at MaxLength. At the end, the error is io.EOF.
 func (r *Reader) Next() (line []byte, cut bool, err error) {
-	line, err = r.in.ReadSlice('\n')
+	if r.Number == 0 {
+		if r.end, err = r.lineEnd(); err != nil {
+			return nil, false, err
+		}
+	}
+	line, err = r.in.ReadSlice(r.end)
 	r.Number++
 	if cut = errors.Is(err, bufio.ErrBufferFull); cut {
 		line = bytes.Clone(line)
@@ -42,13 +49,25 @@ func (r *Reader) Next() (line []byte, cut bool, err error) {
 			if length > hopeless {
 				return nil, true, fmt.Errorf("line %d is over 16 MB long, so this is not a text file", r.Number)
 			}
-			_, err = r.in.ReadSlice('\n')
+			_, err = r.in.ReadSlice(r.end)
 		}
 	}
 	if errors.Is(err, io.EOF) && len(line) > 0 {
 		err = nil
 	}
 	return bytes.TrimSpace(line), cut, err
+}
+
+// lineEnd is a line feed, unless the text starts with lines that end in a carriage return alone.
+func (r *Reader) lineEnd() (byte, error) {
+	if _, err := r.in.Peek(1); err != nil {
+		return 0, err
+	}
+	start, _ := r.in.Peek(r.in.Buffered())
+	if !bytes.Contains(start, []byte("\n")) && bytes.Contains(start[:len(start)-1], []byte("\r")) {
+		return '\r', nil
+	}
+	return '\n', nil
 }
 
 // Waiting reports whether the next line has yet to be read from the source.

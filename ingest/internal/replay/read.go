@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ const (
 	// giveUpAfter is how many bad lines may come before the first good one.
 	giveUpAfter = 1000
 )
+
+var jsonArray = regexp.MustCompile(`^\[\s*(\{|$)`)
 
 // An entry is one line: a request from a log, or an event.
 type entry struct {
@@ -80,6 +83,9 @@ func (r *reader) read(source io.Reader, batches chan<- []entry) error {
 		}
 		if len(line) == 0 || line[0] == '#' {
 			continue
+		}
+		if r.requests+r.events+r.count == 0 && jsonArray.Match(line) {
+			return errors.New("it is a JSON array, and events go one on each line: jq -c '.[]' converts it")
 		}
 		e, err := r.parse(line, cut)
 		if err != nil {

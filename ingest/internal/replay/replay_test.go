@@ -150,6 +150,7 @@ func TestEveryFormOfALogGivesTheSameReport(t *testing.T) {
 	for name, lines := range map[string][]string{
 		"Caddy":                  append(someTraffic(request.caddy), `{"level":"info","ts":1787184000.0,"msg":"serving initial configuration"}`),
 		"gzip in two parts":      {gzipped(text[:1000]) + gzipped(text[1000:])},
+		"CR alone":               {strings.ReplaceAll(text, "\n", "\r")},
 		"out of order":           shuffled,
 		"CRLF, BOM, empty lines": {"\ufeff# exported\r\n" + strings.ReplaceAll(text, "\n", "\r\n\r\n")},
 		"more fields":            someTraffic(func(r request) string { return "example.com:443 " + r.combined() + ` "203.0.113.5" 0.012` }),
@@ -181,6 +182,7 @@ func TestAHopelessFileIsRefusedWithItsCause(t *testing.T) {
 		"":                                    "holds no requests",
 		line:                                  "no user agents",
 		strings.TrimSuffix(line, ` "-" "-"`):  "no user agents",
+		"[\n  {\"op\":\"allow\"}\n]":          "JSON array",
 		"time,path\n10:00,/":                  "line 1",
 		eventAt(0, "spend", `"cost":1`):       "op: must be",
 		gzipped(line)[:40]:                    "cut short",
