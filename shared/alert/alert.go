@@ -58,6 +58,8 @@ type Alert struct {
 	Rate float64 `json:"rate"`
 	// RunsOutAt is nil when the limit lasts until it resets.
 	RunsOutAt *time.Time `json:"runs_out_at"`
+	// tentative is true when RunsOutAt only extends the Rate.
+	tentative bool
 
 	Level       float64         `json:"level,omitempty"`
 	UsualRate   *float64        `json:"usual_rate,omitempty"`

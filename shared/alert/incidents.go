@@ -91,7 +91,7 @@ func (s scope) watchSpike(subject string, source pace.Source) {
 	a := s.draft(Spike, state, e, g)
 	a.Consumer, a.Team, a.Paused = source.String(), source.Team, paused
 	if state == Firing {
-		a.UsualRate = speed.Usual
+		a.UsualRate, a.tentative = speed.Usual, true
 		a.setPace(speed.Rate, runsOutAt(g, speed.Rate, s.now))
 	}
 	s.raise(a, s.rule.Channels)
@@ -158,22 +158,24 @@ func (r *review) watchStore(fault Fault, failing bool) {
 	}
 }
 
+type lastReading struct {
+	until time.Time
+	open  bool
+}
+
 // watchTriggers announces each trigger once. It is armed again, without a word,
 // when it has been unmet for as long as it looks back.
 func (r *review) watchTriggers() {
-	if r.now.Before(r.triggersDue) && !r.Final {
-		return
-	}
-	r.triggersDue = r.now.Truncate(time.Hour).Add(time.Hour)
 	for _, t := range r.triggers {
+		subject, calm := string(Trigger)+":"+t.Name, time.Duration(t.OverDays)*24*time.Hour
+		// A reading serves only while the episode is as it left it: its verdict may have been overtaken.
+		if last := r.readings[subject]; r.now.Before(last.until) && last.open == r.Episodes[subject].open() && !r.Final {
+			continue
+		}
 		reading, err := t.Read(r.Archive, r.Standing.Policy, r.now, r.Final)
 		if !r.succeeds(err) {
 			continue
 		}
-		if reading.Provisional {
-			r.triggersDue = r.now.Add(2 * time.Second)
-		}
-		subject, calm := string(Trigger)+":"+t.Name, time.Duration(t.OverDays)*24*time.Hour
 		e, state := r.Episodes[subject], State("")
 		switch {
 		case reading.Due:
@@ -181,6 +183,7 @@ func (r *review) watchTriggers() {
 		case !reading.Met && !reading.Provisional:
 			e, _ = e.end(calm, r.now)
 		}
+		r.readings[subject] = lastReading{reading.Until, e.open()}
 		if r.keep(subject, e); state != "" {
 			r.broadcast(t.Provider, func(s scope) Alert {
 				a := s.draft(Trigger, state, e, s.tightest())

@@ -76,10 +76,12 @@ func (a *Alert) runsOutLine() string {
 	switch {
 	case a.RunsOutAt == nil:
 		return "lasts"
-	case a.RunsOutAt.After(a.At):
-		return "runs out"
-	default:
+	case !a.RunsOutAt.After(a.At):
 		return "ran out"
+	case a.tentative:
+		return "may run out"
+	default:
+		return "runs out"
 	}
 }
 

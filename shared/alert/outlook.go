@@ -14,42 +14,51 @@ import (
 )
 
 // An outlook is where a provider's limits were heading at one time. Learning
-// reads weeks of history, so it is done only when use has moved or time has passed.
+// reads weeks of history, so it is done only when use has strayed or time has passed.
 type outlook struct {
 	at          time.Time
 	gauges      []engine.Gauge
 	projections map[window.Per]forecast.Projection
 }
 
-// notableMove is the share of a limit by which use must change to outdate an outlook.
-const notableMove = 0.02
-
-func (o *outlook) outdated(p *engine.ProviderStanding, life time.Duration, now time.Time) bool {
-	if o == nil || now.Sub(o.at).Abs() > life {
-		return true
+// holds reports whether the outlook still serves for a limit. The more room the
+// limit had to spare, the longer it serves and the further use may stray from it.
+func (o *outlook) holds(g *engine.Gauge, life time.Duration, now time.Time) bool {
+	const leastStray, quickest = 0.02, 5 * time.Second
+	same := func(then engine.Gauge) bool {
+		return then.Per == g.Per && then.Max == g.Max && then.Window.End.Equal(g.Window.End)
 	}
-	return !slices.EqualFunc(o.gauges, p.Limits, func(then, g engine.Gauge) bool {
-		if !g.Per.Long() {
-			return true
-		}
-		moved := math.Abs((g.Used-then.Used).Float()) >= notableMove*g.Max.Float() && now.Sub(o.at) >= 5*time.Second
-		return g.Max == then.Max && g.Window.End.Equal(then.Window.End) && !moved
-	})
+	if o == nil || !slices.ContainsFunc(o.gauges, same) {
+		return false
+	}
+	p, age := o.projections[g.Per], now.Sub(o.at).Abs()
+	spare := max(0, 1-p.Projected/g.Max.Float())
+	stray := math.Abs(g.Used.Float()-expectedAt(p.Curve, now)) / g.Max.Float()
+	return age <= min(time.Duration(float64(life)*(1+20*spare)), 24*time.Hour) && (age < quickest || stray < max(leastStray, spare/8))
 }
 
-// project returns where a limit or a team's budget is heading, as it was
-// seen no longer ago than its life.
+func expectedAt(curve []forecast.Point, at time.Time) float64 {
+	i := slices.IndexFunc(curve, func(p forecast.Point) bool { return p.At.After(at) })
+	if i < 1 {
+		return curve[0].Used
+	}
+	from, to := curve[i-1], curve[i]
+	return from.Used + (to.Used-from.Used)*at.Sub(from.At).Seconds()/to.At.Sub(from.At).Seconds()
+}
+
+// project returns where a limit or a team's budget is heading. With no life,
+// the projection is of this very instant.
 func (s scope) project(g *engine.Gauge, life time.Duration) (forecast.Projection, bool) {
 	if g.Consumer != (policy.Consumer{}) {
 		return s.projectTeam(g), true
 	}
 	name := s.rule.Provider
-	if o := s.outlooks[name]; o.outdated(s.provider, life, s.now) {
+	if !s.outlooks[name].holds(g, life, s.now) {
 		models, err := history.Learn(s.Archive, []*policy.Provider{s.provider.Provider}, s.now)
 		if !s.succeeds(err) {
 			return forecast.Projection{}, false
 		}
-		o = &outlook{s.now, s.provider.Limits, map[window.Per]forecast.Projection{}}
+		o := &outlook{s.now, s.provider.Limits, map[window.Per]forecast.Projection{}}
 		for i := range o.gauges {
 			o.projections[o.gauges[i].Per] = o.gauges[i].Project(models[name])
 		}

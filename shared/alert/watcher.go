@@ -23,15 +23,18 @@ type Watcher struct {
 	started  bool
 	pace     pace.Tracker
 	outlooks map[string]*outlook
-	// triggersDue is when the triggers are next read.
-	triggersDue time.Time
+	// readings is by the subject of each trigger.
+	readings map[string]lastReading
 	// failingSince is by the name of the store.
 	failingSince map[string]time.Time
 }
 
 // Configure sets what is watched.
 func (w *Watcher) Configure(rules []Rule, triggers []trigger.Trigger) {
-	*w = Watcher{rules: rules, triggers: triggers, pace: w.pace, outlooks: map[string]*outlook{}, failingSince: map[string]time.Time{}}
+	*w = Watcher{
+		rules: rules, triggers: triggers, pace: w.pace,
+		outlooks: map[string]*outlook{}, readings: map[string]lastReading{}, failingSince: map[string]time.Time{},
+	}
 }
 
 // Facts are what a review goes by. Its time is the Standing's.
@@ -165,6 +168,10 @@ func (s scope) draft(kind Kind, state State, e Episode, g *engine.Gauge) Alert {
 		Remaining: g.Remaining(), Used: g.Used, Max: g.Max, Unit: s.provider.Provider.Unit, Window: g.Per, ResetsAt: g.Window.End,
 	}
 	if projection, ok := s.project(g, 0); ok {
+		if projection.RunsOutAt.IsZero() && !projection.Learned && kind != Forecast {
+			// The forecast will not yet take a first burst for a rate. That is no reason to promise that the limit lasts.
+			projection.RunsOutAt, a.tentative = runsOutAt(g, projection.Rate, s.now), true
+		}
 		a.setPace(projection.Rate, projection.RunsOutAt)
 	}
 	return a

@@ -52,6 +52,8 @@ type Reading struct {
 	Provisional bool
 	// Due is true when the trigger is met, and the rest of today cannot undo that.
 	Due bool
+	// Until is when the reading should be taken again.
+	Until time.Time
 }
 
 // leastFirstDay is how much of the day on which counting began must be left for it to count.
@@ -82,8 +84,10 @@ func (t *Trigger) Read(a history.Archive, p *policy.Policy, now time.Time, final
 	days := slices.DeleteFunc(slices.Collect(calendar.Over(period)), func(day window.Window) bool {
 		return !coverage.Measured(day) || day.End.Sub(coverage.Since) < leastFirstDay
 	})
+	// Finished days change only through late reports.
+	r.Until = today.Intersect(window.Window{Start: now, End: now.Add(8 * time.Hour)}).End
 	if len(days) == 0 {
-		days, r.Provisional = []window.Window{today}, true
+		days, r.Provisional, r.Until = []window.Window{today}, true, now.Add(2*time.Second)
 	}
 
 	var sum sum

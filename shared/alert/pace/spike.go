@@ -40,13 +40,10 @@ type Speed struct {
 
 // Speed measures a source against a bar.
 func (t *Tracker) Speed(a history.Archive, source Source, p *policy.Provider, bar Bar) (Speed, error) {
-	recent := t.Recent(source)
-	spent := recent.Spent.Float()
-	speed := Speed{Rate: spent * 60 / float64(max(recent.Minutes, 1))}
-	if recent.Minutes < sustainedMinutes {
-		speed.Rate = spent * spansPerHour
-	}
-	lastHour := t.trails[source].over(minuteOf(t.now), 60).Spent.Float()
+	inLast := func(minutes int64) float64 { return t.trails[source].over(minuteOf(t.now), minutes).Spent.Float() }
+	spent, lastHour := inLast(spanMinutes), inLast(60)
+	// A run that has only begun is faster than its average over the Span.
+	speed := Speed{Rate: max(spent*spansPerHour, inLast(sustainedMinutes)*60/sustainedMinutes)}
 	if spent <= 0 || lastHour < bar.Volume/2 {
 		return speed, nil
 	}
