@@ -10,7 +10,7 @@ import (
 )
 
 // limitShares set the monthly limits to try, as shares of the median month.
-var limitShares = []float64{0.8, 0.9, 0.95, 1, 1.05, 1.1, 1.2}
+var limitShares = []float64{0.8, 0.9, 0.95, 0.99, 1, 1.01, 1.05, 1.1, 1.2}
 
 const monthlyConfig = `
 [providers.api]

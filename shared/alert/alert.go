@@ -58,8 +58,9 @@ type Alert struct {
 	Rate float64 `json:"rate"`
 	// RunsOutAt is nil when the limit lasts until it resets.
 	RunsOutAt *time.Time `json:"runs_out_at"`
-	// tentative is true when RunsOutAt only extends the Rate.
-	tentative bool
+	// tentative is true when RunsOutAt only extends the Rate, and closeCall when
+	// the limit is expected to last, but only just.
+	tentative, closeCall bool
 
 	Level       float64         `json:"level,omitempty"`
 	UsualRate   *float64        `json:"usual_rate,omitempty"`

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cupo-dev/cupo/shared/amount"
 	"github.com/cupo-dev/cupo/shared/engine"
+	"github.com/cupo-dev/cupo/shared/forecast"
 	"github.com/cupo-dev/cupo/shared/window"
 	"github.com/cupo-dev/cupo/shared/wire"
 )
@@ -63,6 +64,7 @@ func (s scope) watchForecast(g *engine.Gauge) {
 	lead := cmp.Or(s.rule.LeadTime, g.Window.Length()/4)
 	var e Episode
 	var state State
+	var runsOut time.Time
 	// An older projection may say that nothing has changed, but only a fresh one that something has.
 	for _, life := range []time.Duration{max(leastLife, min(lead, s.now.Sub(s.pace.Since))/20), 0} {
 		p, ok := s.project(g, life)
@@ -70,8 +72,8 @@ func (s scope) watchForecast(g *engine.Gauge) {
 			return
 		}
 		r := reading{clear: p.Projected <= (1-clearance)*g.Max.Float()}
-		if !p.RunsOutAt.IsZero() {
-			due := p.RunsOutAt.Add(-time.Duration(leadMargin * float64(lead)))
+		if runsOut = cmp.Or(p.RunsOutAt, closeCall(&p, g)); !runsOut.IsZero() {
+			due := runsOut.Add(-time.Duration(leadMargin * float64(lead)))
 			r.step = stepIf(!s.now.Before(due))
 			s.lookAgainBy(due)
 		}
@@ -80,8 +82,26 @@ func (s scope) watchForecast(g *engine.Gauge) {
 		}
 	}
 	if s.keep(subject, e); state != "" {
-		s.raiseWithSpender(s.draft(Forecast, state, e, g))
+		a := s.draft(Forecast, state, e, g)
+		if state == Firing && a.RunsOutAt == nil {
+			a.setPace(a.Rate, runsOut)
+			a.closeCall = true
+		}
+		s.raiseWithSpender(a)
 	}
+}
+
+// closeCall returns when a limit comes so near its end that the forecast's own
+// error could spend it, or zero. Waiting to be sure would leave no time to act.
+func closeCall(p *forecast.Projection, g *engine.Gauge) time.Time {
+	const ofLimit, ofSpendToCome = 0.01, 0.05
+	margin := min(ofLimit*g.Max.Float(), ofSpendToCome*(p.Projected-g.Used.Float()))
+	for _, point := range p.Curve {
+		if p.Learned && point.Used > g.Max.Float()-margin {
+			return point.At
+		}
+	}
+	return time.Time{}
 }
 
 func (s scope) watchExhaustion() {

@@ -47,6 +47,8 @@ func (a *Alert) lines() []string {
 	switch {
 	case a.Drill:
 		title = "drill"
+	case a.closeCall:
+		title = "close call"
 	case a.Paused:
 		title += " paused"
 	case a.Store != nil && a.Store.Name == "kv":
@@ -78,6 +80,8 @@ func (a *Alert) runsOutLine() string {
 		return "lasts"
 	case !a.RunsOutAt.After(a.At):
 		return "ran out"
+	case a.closeCall:
+		return "nearly runs out"
 	case a.tentative:
 		return "may run out"
 	default:

@@ -130,6 +130,7 @@ func TestATeamsAlertWatchesItsBudget(t *testing.T) {
 	}
 }
 
+//nolint:misspell // Spanish
 func TestAMessageInEachLanguage(t *testing.T) {
 	var s story
 	s.adjust(0, "used", 6200)
@@ -186,4 +187,16 @@ func TestCallsThatAreAlwaysALittleLateAreOneSilenceButAStopIsAnother(t *testing.
 	s.spend(3*day, 1, "")
 	sent, _ := s.play(t, watching("month", 1000)+`silence_after = "2h"`)
 	sent.expect(t, "silence firing 1 02:00", "silence resolved 1 02:30", "silence firing 2 07:00", "silence resolved 4 00:00")
+}
+
+func TestALimitThatWouldLastOnlyJustIsWarnedOfInTime(t *testing.T) {
+	var s story
+	s.steady(0, 30*day, time.Hour, 10, "")
+	sent, _ := s.play(t, watching("month", 7230)+"levels = []\nlead_time = \"5d\"")
+	sent.expect(t, "forecast firing 24 ")
+	if a := sent[0]; a.RunsOutAt.Day() != 30 || !strings.Contains(a.Title, "nothing to spare") {
+		t.Errorf("%+v", a)
+	}
+	sent, _ = s.play(t, watching("month", 7300)+"levels = []\nlead_time = \"5d\"")
+	sent.expect(t)
 }

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"math"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+// made is nine weeks of hourly demand with a daily wave, quiet weekends and noise.
+func made() (s series) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for at := time.Date(2026, 4, 29, 0, 0, 0, 0, time.UTC); at.Month() < time.July; at = at.Add(time.Hour) {
+		value := (300 - 200*math.Cos(2*math.Pi*float64(at.Hour()-4)/24)) * (0.85 + 0.3*random.Float64())
+		if at.Weekday() == time.Saturday || at.Weekday() == time.Sunday {
+			value /= 2
+		}
+		s = append(s, point{at, math.Round(value)})
+	}
+	return s
+}
+
+// clearFalseAlarm finds a forecast alert in a month that ended 3% or more under its limit.
+var clearFalseAlarm = regexp.MustCompile(`([0-8]\d|9[0-6])\.\d% \| no \| FALSE`)
+
+func TestTheForecastMeetsItsTargetsOnAMadeUpSeries(t *testing.T) {
+	c := cupo{"go", "tool", "cupo"}
+	if built := os.Getenv("CUPO_TEST_BINARY"); built != "" {
+		c = cupo{built}
+	}
+	var out strings.Builder
+	if err := measureProjections(&out, c, made()); err != nil {
+		t.Fatal(err)
+	}
+	if err := measureWarnings(&out, c, made(), 5); err != nil {
+		t.Fatal(err)
+	}
+	number := func(pattern string) int {
+		n, _ := strconv.Atoi(regexp.MustCompile(pattern).FindStringSubmatch(out.String())[1])
+		return n
+	}
+	ranOut := number(`of (\d+) that ran out`)
+	if number(`error is (\d+)%`) > 40 || ranOut == 0 || number(`Forecast \| (\d+)`) != ranOut || clearFalseAlarm.MatchString(out.String()) {
+		t.Error(out.String())
+	}
+}
