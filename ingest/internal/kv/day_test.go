@@ -80,8 +80,20 @@ func TestSiteOwnersDay(t *testing.T) {
 	}
 }
 
+const twoProviders = site + "[providers.other]\nlimits = [{ per = \"day\", max = 7000 }]\n"
+
+func TestTwoProvidersThatEachSpendTheirLimit(t *testing.T) {
+	w := newWorld(t, twoProviders)
+	w.stride = 10 * time.Second
+	n, r := w.start(), w.reader()
+	for _, provider := range []string{"weather", "other"} {
+		w.pass(12*time.Hour-w.stride, func() { n.allow(wire.Call{Provider: provider}, 2); r.follow(n) })
+	}
+	checkDay(t, w, r, n)
+}
+
 func TestASmallRationLastsUntilTheLimitsAreSpent(t *testing.T) {
-	w := newWorld(t, site+"[providers.other]\nlimits = [{ per = \"day\", max = 7000 }]\n", "writes_per_day = 40")
+	w := newWorld(t, twoProviders, "writes_per_day = 40")
 	w.stride = 10 * time.Second
 	n, lastWrite := w.start(), 0
 	for i, provider := range []string{"weather", "other"} {

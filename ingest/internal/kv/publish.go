@@ -84,7 +84,7 @@ func (m *Mirror) publish(ctx context.Context) {
 	default:
 		return
 	}
-	if !m.write(ctx, purpose, outlook, false) {
+	if !m.write(ctx, purpose, outlook, now, false) {
 		return
 	}
 	if purpose == routine {
@@ -134,11 +134,10 @@ func (m *Mirror) routineDue(d drift, now time.Time) bool {
 }
 
 // write puts a snapshot under this process's key, and reports whether it did.
-func (m *Mirror) write(ctx context.Context, purpose policy.Spender, outlook *engine.Outlook, closed bool) bool {
+func (m *Mirror) write(ctx context.Context, purpose policy.Spender, outlook *engine.Outlook, now time.Time, closed bool) bool {
 	var s *snapshot
 	written := m.call(ctx, writes, purpose, callTime, func(ctx context.Context) error {
-		// Only now, so that it holds the count of this very write.
-		now := m.guard.Now()
+		// Read only here, so that they hold the count of this very write.
 		cells, unread := m.openCells(now)
 		s = &snapshot{At: now.UTC(), Since: m.shelf.since, Closed: closed, cells: cells}
 		if !m.doubting {
@@ -181,7 +180,7 @@ func (m *Mirror) close(ctx context.Context) {
 	}
 	for passing := true; passing && m.ration.left(writes, purpose, now) > 0; {
 		time.Sleep(min(keyRest, m.pacing.tried.Add(keyRest).Sub(m.guard.Now())))
-		if m.write(ctx, purpose, outlook, true) {
+		if m.write(ctx, purpose, outlook, now, true) {
 			return
 		}
 		o := m.outages[writes]

@@ -194,6 +194,32 @@ func TestHistoryOutlivesItsNodes(t *testing.T) {
 	}
 }
 
+func TestAnExistingHistoryIsCopiedFromSpareWrites(t *testing.T) {
+	w := newWorld(t, site)
+	const weeks = 55
+	n := w.start()
+	for range weeks {
+		n.spend(10)
+		n.attend()
+		w.clock.Add(int64(7 * day))
+		n.attended = w.now()
+	}
+	w.clock.Add(int64(2 * time.Hour))
+	n.kill()
+
+	n = w.startIn(n.dir)
+	if w.pass(2 * time.Minute); w.writes() < 40 || w.writes() > 50 {
+		t.Errorf("%d writes on the first day", w.writes())
+	}
+	w.clock.Add(int64(day))
+	w.pass(time.Minute)
+	n.stop()
+	n = w.start()
+	if w.pass(time.Minute); n.totals(midnight, 400*day).spent != 10*weeks || w.kv.Throttled() > 0 {
+		t.Errorf("restored %+v, with %d calls throttled", n.totals(midnight, 400*day), w.kv.Throttled())
+	}
+}
+
 func TestDaysThatWereNeverFiledSurviveALongStop(t *testing.T) {
 	w := newWorld(t, site)
 	n := w.start()

@@ -14,8 +14,8 @@ import (
 	"github.com/cupo-dev/cupo/ingest/internal/kv/rest"
 )
 
-func open(t *testing.T, url, namespace, token string) *rest.Namespace {
-	n, err := rest.Open(url, kvtest.Account, namespace, token)
+func open(t *testing.T, url, namespace string) *rest.Namespace {
+	n, err := rest.Open(url, kvtest.Account, namespace, kvtest.Token)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func wantFault(t *testing.T, err error, want rest.Fault) *rest.Error {
 func TestAKeyFromWriteToDelete(t *testing.T) {
 	frozen := time.Now()
 	server := kvtest.Start(t, func() time.Time { return frozen })
-	n, ctx := open(t, server.URL, kvtest.Namespace, kvtest.Token), t.Context()
+	n, ctx := open(t, server.URL, kvtest.Namespace), t.Context()
 	if err := n.Put(ctx, "cupo:a", []byte("one"), time.Second); err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +82,7 @@ func TestFaultsAreToldApart(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			server := kvtest.Start(t, time.Now)
 			server.Break(c.fault, kvtest.Write, kvtest.List)
-			n, ctx := open(t, server.URL, kvtest.Namespace, kvtest.Token), t.Context()
+			n, ctx := open(t, server.URL, kvtest.Namespace), t.Context()
 			if c.want == rest.Timeout {
 				var cancel context.CancelFunc
 				ctx, cancel = context.WithTimeout(ctx, 50*time.Millisecond)
@@ -99,7 +99,7 @@ func TestFaultsAreToldApart(t *testing.T) {
 }
 
 func TestAWrongNamespaceIsNotAMissingKey(t *testing.T) {
-	_, err := open(t, kvtest.Start(t, time.Now).URL, "other", kvtest.Token).Get(t.Context(), "key")
+	_, err := open(t, kvtest.Start(t, time.Now).URL, "other").Get(t.Context(), "key")
 	_ = wantFault(t, err, rest.BadNamespace)
 }
 
@@ -112,7 +112,7 @@ func TestRetryAfterAndABrokenConnection(t *testing.T) {
 		w.WriteHeader(http.StatusTooManyRequests)
 	}))
 	defer server.Close()
-	n := open(t, server.URL, kvtest.Namespace, kvtest.Token)
+	n := open(t, server.URL, kvtest.Namespace)
 	if _, err := n.Get(t.Context(), "key"); wantFault(t, err, rest.Throttled).RetryAfter != 5*time.Minute {
 		t.Errorf("got %#v", err)
 	}
