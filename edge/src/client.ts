@@ -17,7 +17,11 @@ export type Post = (url: string, headers: Record<string, string>, body: string, 
 export interface Verdict {
   allowed: boolean;
   reason?: string;
+  limit?: string;
   retry_after?: number;
+  /** Set when a Worker answered in the service's place. `age` is that of the verdicts it had from KV, in seconds. */
+  source?: "kv" | "outage";
+  age?: number;
 }
 
 export interface Reply extends RawReply {

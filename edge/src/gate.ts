@@ -12,6 +12,8 @@ const NEVER_REFUSED = /^\/(?:robots\.txt$|\.well-known\/)|\/[^/]*sitemap[^/]*(?:
 export interface Host extends Background {
   /** Posts a body to /visit. Returns nothing if the service is unreachable. */
   report(visit: string): Promise<Reply | undefined>;
+  /** Judges a crawler's visit without the service. Returns nothing to leave that to the outage policy. */
+  consult?(path: string, userAgent: string): Promise<Verdict | undefined>;
 }
 
 /** Reports a request for the page at `path`. Returns the response for a refused crawler, and otherwise nothing. */
@@ -36,21 +38,20 @@ export async function gate(
   // A job waits as well, so that its visit is known before the render asks.
   const answer = (await reply)?.verdict;
   if (job) return undefined;
-  const verdict = answer ?? decideAlone(client, visit.path, userAgent);
+  const verdict = answer ?? (await decideAlone(client, host, visit.path, userAgent));
   if (!verdict.allowed) return refuse(verdict);
   client.trickle.crawler.remember(performance.now(), visit.path);
   return undefined;
 }
 
-function decideAlone(client: Client, path: string, userAgent: string): Verdict {
+async function decideAlone(client: Client, host: Host, path: string, userAgent: string): Promise<Verdict> {
   if (mayBePerson(userAgent) || NEVER_REFUSED.test(path)) return { allowed: true };
-  return client.trickle.crawler.take(performance.now(), path);
+  return (await host.consult?.(path, userAgent)) ?? client.trickle.crawler.take(performance.now(), path);
 }
 
 function refuse(verdict: Verdict): Response {
   const seconds = Math.ceil(Number(verdict.retry_after)) || 60;
-  return new Response(`This page is not available to crawlers just now. Try again in ${seconds} seconds.\n`, {
-    status: 503,
-    headers: { "retry-after": String(seconds), "cache-control": "no-store", "content-type": "text/plain; charset=utf-8" },
-  });
+  const headers = new Headers({ "retry-after": String(seconds), "cache-control": "no-store", "content-type": "text/plain; charset=utf-8" });
+  if (verdict.age !== undefined) headers.set("cupo-verdict-age", String(verdict.age));
+  return new Response(`This page is not available to crawlers just now. Try again in ${seconds} seconds.\n`, { status: 503, headers });
 }

@@ -27,7 +27,7 @@ export class Outbox {
 
   add(settlement: object): void {
     const item = JSON.stringify(settlement);
-    const bytes = Buffer.byteLength(item);
+    const bytes = bytesOf(item);
     if (this.#bytes + bytes > MAX_BYTES) {
       complain("The queue of unreported spend is full. Further calls go uncounted until the service is back.");
       return;
@@ -48,33 +48,38 @@ export class Outbox {
   }
 
   async #sendBatch(): Promise<boolean> {
-    const batch = this.#nextBatch();
-    const taken = await this.#deliver(batch);
+    const batch = nextBatch(this.#queue);
+    const taken = await deliver(this.#client, batch);
     this.#sending = undefined;
     if (taken) {
       this.#delivered += batch.length;
-      for (const item of this.#queue.splice(0, batch.length)) this.#bytes -= Buffer.byteLength(item);
+      for (const item of this.#queue.splice(0, batch.length)) this.#bytes -= bytesOf(item);
     } else {
       this.#retry = setTimeout(() => void this.flush(), RETRY_MS).unref();
     }
     return taken;
   }
-
-  #nextBatch(): string[] {
-    let bytes = 0;
-    return this.#queue.slice(0, BATCH_ITEMS).filter((item, i) => (bytes += Buffer.byteLength(item)) <= BATCH_BYTES || i === 0);
-  }
-
-  async #deliver(batch: string[]): Promise<boolean> {
-    // This goes past the breaker, so that the queue finds out when the service is back, and no visitor has to.
-    const reply = await this.#client.attempt("settle", `[${batch.join(",")}]`);
-    if (!reply || RETRIED_STATUSES.has(reply.status)) return false;
-    if (reply.problem === undefined || batch.length === 1) return true;
-    // One bad item fails its whole batch. Halving finds it, and saves the rest.
-    const half = batch.length >> 1;
-    return (await this.#deliver(batch.slice(0, half))) && this.#deliver(batch.slice(half));
-  }
 }
+
+/** Returns as many of the first settlements as one request may carry. */
+export function nextBatch(settlements: string[]): string[] {
+  let bytes = 0;
+  return settlements.slice(0, BATCH_ITEMS).filter((item, i) => (bytes += bytesOf(item)) <= BATCH_BYTES || i === 0);
+}
+
+/** Posts settlements, and returns whether the service is done with them. */
+export async function deliver(client: Client, batch: string[]): Promise<boolean> {
+  // This goes past the breaker, so that the queue finds out when the service is back, and no visitor has to.
+  const reply = await client.attempt("settle", `[${batch.join(",")}]`);
+  if (!reply || RETRIED_STATUSES.has(reply.status)) return false;
+  if (reply.problem === undefined || batch.length === 1) return true;
+  // One bad item fails its whole batch. Halving finds it, and saves the rest.
+  const half = batch.length >> 1;
+  return (await deliver(client, batch.slice(0, half))) && deliver(client, batch.slice(half));
+}
+
+// Workers have no Buffer.
+const bytesOf = (text: string) => new TextEncoder().encode(text).length;
 
 const outboxes = () => shared("outboxes", () => new Map<Client, Outbox>());
 

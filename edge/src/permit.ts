@@ -30,19 +30,21 @@ export async function permit(client: Client, { provider, url, cost, cause }: Cal
   const attempted = !client.tripped;
   const reply = await client.send("allow", JSON.stringify(ask));
   const verdict = reply?.verdict ?? decideAlone(client, ask);
+  // A Worker that answers in the service's place may not live to report the call.
+  const recorded = reply?.verdict !== undefined && verdict.source === undefined;
   if (!verdict.allowed) {
     // The service may have granted the call, and only its reply been lost.
-    if (attempted && !reply) cancel();
+    if (attempted && (!reply || verdict.source)) cancel();
     throw new CupoRefusal(provider, verdict);
   }
 
-  const spend = reply?.verdict ? { provider, id } : ask;
+  const spend = recorded ? { provider, id } : ask;
   const at = timestamp();
   return ({ sent, ...answer }) => {
     if (!sent) return cancel();
     outbox.add({ ...spend, at, ...answer });
     // If the provider says that it is empty, the next call must already be refused.
-    if (reply?.verdict && (answer.status ?? 0) >= 400) client.precede(outbox.flush());
+    if (recorded && (answer.status ?? 0) >= 400) client.precede(outbox.flush());
   };
 }
 

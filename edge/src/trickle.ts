@@ -18,11 +18,16 @@ export class Trickle {
   }
 
   /**
-   * Takes one token. A path admitted in the last five minutes needs none: its page is most likely cached,
+   * Whether a path was admitted in the last five minutes, and so needs no token: its page is most likely cached,
    * and a load balancer's health check must not fail because Cupo did.
    */
+  recalls(now: number, path: string): boolean {
+    return now - (this.#admitted.get(path) ?? -Infinity) < REMEMBER_MS;
+  }
+
+  /** Takes one token, unless it recalls the path. */
   take(now: number, path?: string): Verdict {
-    if (path !== undefined && now - (this.#admitted.get(path) ?? -Infinity) < REMEMBER_MS) return { allowed: true };
+    if (path !== undefined && this.recalls(now, path)) return { allowed: true };
     const earned = (Math.min(now - this.#filledAt, HOUR_MS) * this.#perHour) / HOUR_MS;
     this.#tokens = Math.min(this.#perHour, this.#tokens + earned);
     this.#filledAt = now;

@@ -16,7 +16,7 @@ export function jobOf(headers: Headers, { cronSecret }: Settings): string | unde
 }
 
 /** Takes the same time wherever the texts differ. The runtimes share no built-in that does. */
-function sameSecret(given: string, secret: string): boolean {
+export function sameSecret(given: string, secret: string): boolean {
   let difference = given.length ^ secret.length;
   for (let i = 0; i < secret.length; i++) difference |= given.charCodeAt(i) ^ secret.charCodeAt(i);
   return difference === 0;

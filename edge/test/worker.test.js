@@ -105,7 +105,9 @@ test("while the service hangs, people pass and crawlers get a trickle, until it 
   for (const path of ["/robots.txt", "/sitemap.xml", "/town-list/sitemap/2.xml", "/.well-known/security.txt"]) {
     assert.equal((await get(path, CRAWLER)).status, 200, path);
   }
-  assert.equal((await post("/_cupo/allow", '{"provider":"weather"}', bearer(TOKEN))).status, 503);
+  const alone = JSON.parse((await post("/_cupo/allow", '{"provider":"weather"}', bearer(TOKEN))).text);
+  assert.deepEqual([alone.allowed, alone.degraded, alone.source], [true, true, "outage"]);
+  assert.equal((await post("/_cupo/settle", '{"provider":"weather"}', bearer(TOKEN))).status, 503);
   link.fault = undefined;
   await eventually(async () => (await get("/outage/6", CRAWLER)).status === 200);
 });
