@@ -75,7 +75,8 @@ func longHistory(b *testing.B) http.Handler {
 }
 
 // BenchmarkReport times each view, and then /allow with and without a reader who
-// asks for a year's report over and over.
+// asks for a year's report over and over. A view's first-ms includes digesting
+// the days that no view before it has read.
 func BenchmarkReport(b *testing.B) {
 	handler := longHistory(b)
 	serve := func(b *testing.B, method, target, body string) {
@@ -92,9 +93,13 @@ func BenchmarkReport(b *testing.B) {
 		{"year-page", year}, {"year-json", year + "&format=json"}, {"year-csv", year + "&format=csv"}, {"metrics", "/metrics"},
 	} {
 		b.Run(view[0], func(b *testing.B) {
+			start := time.Now()
+			serve(b, http.MethodGet, view[1], "")
+			first := time.Since(start)
 			for b.Loop() {
 				serve(b, http.MethodGet, view[1], "")
 			}
+			b.ReportMetric(first.Seconds()*1000, "first-ms")
 		})
 	}
 

@@ -109,5 +109,8 @@ func (c *course) finish(p *Provider, entries []history.Entry, coverage history.C
 		c.Points[c.count].Used = c.Limit.Used
 	}
 	c.Gaps = coverage.Gaps(c.Window)
+	if coverage.Since.After(c.Window.Start) {
+		c.Gaps = append(c.Gaps, window.Window{Start: c.Window.Start, End: earlier(coverage.Since, c.now)})
+	}
 	return c.Course
 }

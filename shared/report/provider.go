@@ -90,7 +90,8 @@ type Course struct {
 	Window window.Window
 	// Points run from the window's start to now.
 	Points []Point
-	Gaps   []window.Window
+	// Gaps include the time before counting began.
+	Gaps []window.Window
 }
 
 // Point is the spend in a window up to some time.

@@ -38,7 +38,7 @@ func collectQuotas(g *guard.Guard, out sink) error {
 	out.gauge(paused, float64(len(standing.Pauses)))
 	out.flag(shadow, standing.Policy.Shadow)
 	// Without the history there is no forecast, but the rest still stands.
-	models, err := history.Learn(g.Store.Archive(), standing.Policy.Providers, standing.At)
+	models, err := history.Learn(g.Digests.Hourly(g.Store.Archive(), standing.Policy, standing.At), standing.Policy.Providers, standing.At)
 	for i := range standing.Providers {
 		p := &standing.Providers[i]
 		name, unit := p.Provider.Name, p.Provider.Unit

@@ -16,15 +16,15 @@ type stretch struct {
 	first time.Time
 	// daily is the average over the days with data, or nil.
 	daily *report.ByClass
-	// partial is set when there was a gap in it, and missing when it is all gap.
-	partial, missing bool
+	// partial is set when there was a gap in it.
+	partial bool
 }
 
 func summarize(days []report.Day) stretch {
 	first, _ := time.Parse(time.DateOnly, days[0].Date) // the report wrote it so
 	s, sum, known := stretch{first: first}, report.ByClass{}, 0.0
 	for _, day := range days {
-		s.partial = s.partial || day.Coverage == report.Partial || day.Coverage == report.Missing
+		s.partial = s.partial || day.Coverage != report.Full
 		if day.Spent != nil {
 			known++
 			for _, class := range wire.Classes {
@@ -32,7 +32,7 @@ func summarize(days []report.Day) stretch {
 			}
 		}
 	}
-	if s.missing = s.partial && known == 0; known > 0 {
+	if known > 0 {
 		s.daily = &report.ByClass{Person: sum.Person.Times(1 / known), Crawler: sum.Crawler.Times(1 / known), Job: sum.Job.Times(1 / known)}
 	}
 	return s
@@ -66,10 +66,11 @@ func (v *provider) Daily() *chart {
 		if i%((len(stretches)+4)/5) == 0 {
 			c.XTicks = append(c.XTicks, mark{X: x + slot/2, Label: a.dayAndMonth(s.first)})
 		}
-		if s.missing {
-			c.Gaps = append(c.Gaps, box{X: x, Width: slot})
-		}
 		if s.daily == nil {
+			if i == 0 || stretches[i-1].daily != nil {
+				c.Gaps = append(c.Gaps, box{X: x})
+			}
+			c.Gaps[len(c.Gaps)-1].Width += slot
 			c.Hovers = append(c.Hovers, box{X: x, Width: slot, Label: heading + "\n" + a.say("No data")})
 			continue
 		}
@@ -80,7 +81,9 @@ func (v *provider) Daily() *chart {
 		c.bar(p, x+(slot-width)/2, width, s.daily)
 	}
 	for _, class := range wire.Classes {
-		c.Legend = append(c.Legend, key{Kind: string(class), Label: classNames.in(a.locale, class)})
+		if v.data.ByClass[class].Spent > 0 {
+			c.Legend = append(c.Legend, key{Kind: string(class), Label: classNames.in(a.locale, class)})
+		}
 	}
 	a.label(c, p)
 	return c

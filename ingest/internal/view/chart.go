@@ -105,7 +105,9 @@ func (v *provider) Course() *chart {
 	points := thin(course.Points, mostPoints)
 	c.stack(p, points)
 	for _, class := range wire.Classes {
-		c.Legend = append(c.Legend, key{string(class), classNames.in(a.locale, class), a.amount(*now.Of(class))})
+		if spent := *now.Of(class); spent > 0 {
+			c.Legend = append(c.Legend, key{string(class), classNames.in(a.locale, class), a.amount(spent)})
+		}
 	}
 	if other := now.Used - now.Total(); other != 0 {
 		c.Legend = append(c.Legend, key{"other", a.say("Adjusted or unexplained"), a.amount(other)})
@@ -185,7 +187,7 @@ func (a *author) drawLimit(c *chart, p plot, l *report.Limit) {
 // label adds the scale of amounts, in round steps, and the key to gaps.
 func (a *author) label(c *chart, p plot) {
 	step := math.Pow(10, math.Floor(math.Log10(p.top/5)))
-	for _, factor := range []float64{2, 2.5, 2} {
+	for _, factor := range []float64{2, 1.25, 2, 2} {
 		if p.top/step > 5 {
 			step *= factor
 		}

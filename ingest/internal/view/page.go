@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -96,6 +97,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 			"problem":   func(p Problem) string { return l.term(string(p)) },
 			"period":    func(name report.PeriodName) string { return periodNames.in(&l, name) },
 			"periods":   func() []report.PeriodName { return report.NamedPeriods },
+			"id":        func(name string) string { return strings.ReplaceAll(name, " ", "~") },
 			"fill":      func(share float64) pct { return pct(100 * min(1, share)) },
 			"style":     func() template.CSS { return template.CSS(web.ReportStyle) },
 			"script":    func() template.JS { return template.JS(web.ReportScript) },

@@ -32,7 +32,6 @@ func (a *author) spenders(p *report.Provider) *table {
 
 	s.class(wire.Person, policy.Consumer{})
 	s.doubts()
-	s.class(wire.Crawler, policy.Consumer{Kind: policy.CrawlerKind})
 	s.crawlers()
 	s.class(wire.Job, policy.Consumer{Kind: policy.JobKind})
 	for i, name := range ranked(p.ByJob, func(j *report.JobSpend) amount.Amount { return j.Spent }) {
@@ -95,6 +94,11 @@ func (s spenders) doubts() {
 }
 
 func (s spenders) crawlers() {
+	all := policy.Consumer{Kind: policy.CrawlerKind}
+	if len(s.p.ByGroup) == 0 && s.Heard.Proxy == nil && s.budget(all).Text == "" {
+		return // there is no website
+	}
+	s.class(wire.Crawler, all)
 	for _, group := range ranked(s.p.ByGroup, func(g *report.GroupSpend) amount.Amount { return g.Spent }) {
 		g := s.p.ByGroup[group]
 		r := s.spender(groupNames.in(s.locale, group), &g.Spend, policy.Consumer{Kind: policy.CrawlerKind, Name: string(group)}, false)

@@ -1,0 +1,179 @@
+package view
+
+import (
+	"encoding/csv"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/cupo-dev/cupo/ingest/internal/config"
+	"github.com/cupo-dev/cupo/ingest/internal/replay"
+	"github.com/cupo-dev/cupo/shared/amount"
+	"github.com/cupo-dev/cupo/shared/report"
+	"github.com/cupo-dev/cupo/shared/wire"
+)
+
+func replayed(t *testing.T, toml, lines string) *report.Report {
+	t.Helper()
+	c, err := config.Parse("cupo.toml", []byte(toml))
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := replay.Run(strings.NewReader(lines), c, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+// fortnight is fourteen days in which the map job makes four passes a day, and
+// people see the map five times.
+func fortnight(t *testing.T, missing ...int) *report.Report {
+	var events strings.Builder
+	for day := 1; day <= 14; day++ {
+		for hour := 0; hour < 24 && !slices.Contains(missing, day); hour += 6 {
+			at := fmt.Sprintf(`{"at":"2026-08-%02dT%02d:00:00Z",`, day, hour)
+			events.WriteString(at + `"op":"allow","provider":"open-meteo","cost":669,"job":"map"}` + "\n")
+			if hour == 12 && day%3 == 1 {
+				events.WriteString(at + `"op":"beacon","path":"/map","user_agent":"` + browser + `"}` + "\n")
+			}
+		}
+	}
+	return replayed(t, fmt.Sprintf(weather, 800, 200), events.String())
+}
+
+func expect(t *testing.T, r *report.Report, phrases ...string) {
+	t.Helper()
+	for _, format := range []string{Text, HTML} {
+		text := written(t, r, format, "en")
+		for _, phrase := range phrases {
+			if !strings.Contains(text, phrase) {
+				t.Errorf("the %s lacks %q:\n%s", format, phrase, written(t, r, Text, "en"))
+			}
+		}
+	}
+}
+
+func TestTheMapCosts7493CallsAView(t *testing.T) {
+	r := fortnight(t)
+	if job := r.Providers["open-meteo"].ByJob["map"]; job.Spent != 37_464*amount.Unit || job.Views != 5 || *job.CostPerView != 7492.8 {
+		t.Errorf("got %+v", job)
+	}
+	expect(t, r, "7,493 calls per view", "Under one view a day", "over 14 measured days")
+}
+
+func TestFiveMissingDaysAreGapsNotZeros(t *testing.T) {
+	r := fortnight(t, 3, 5, 6, 8, 12)
+	if p := r.Providers["open-meteo"]; *p.DailyAverage != 2676 || p.Period.MeasuredDays != 9 || len(r.Gaps) != 4 {
+		t.Errorf("the average is %v, over %+v, with gaps %v", *p.DailyAverage, p.Period, r.Gaps)
+	}
+	expect(t, r, "2,676", "over 9 measured days of 14; gaps are left out", "No data for 5 days.", "0.556 a day")
+	if text := written(t, r, CSV, "en"); !strings.Contains(text, "2026-08-02,open-meteo,job,,2676,calls,4,0,full\n2026-08-03,open-meteo,,,,calls,,,gap\n") {
+		t.Errorf("the CSV is\n%s", text)
+	}
+}
+
+func TestAReplayedLogShowsWhatBudgetsWouldSave(t *testing.T) {
+	log := "not a line of a log\n"
+	for i := range 300 {
+		log += fmt.Sprintf(`192.0.2.1 - - [20/Aug/2026:23:%02d:00 +0000] "GET /town/%d HTTP/1.1" 200 1 "-" "%s"`+"\n", i/5, i, crawlers[0])
+	}
+	r := replayed(t, fmt.Sprintf(weather, 800, 200), log)
+	if saved := r.Replay.Saved["open-meteo"]; saved.Crawler != 400*amount.Unit || *r.Providers["open-meteo"].Saved != saved.Total() {
+		t.Errorf("it saved %+v", saved)
+	}
+	expect(t, r, "33% of 1,200 unguarded", "Skipped 1 bad line.", "line 1")
+	expect(t, replayed(t, fines, log), "has no [[pages]]", "Search engines", "Googlebot", "300")
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	w := newWorld(t, fmt.Sprintf(weather, 800, 200))
+	w.call(1, wire.Call{Provider: "open-meteo"})
+	r, hostile := w.report(""), "<b>\"'\x1b[2J\u202e"
+	p := r.Providers["open-meteo"]
+	p.Unit, p.ByTeam[hostile], p.ByJob[hostile], p.Pages = hostile, &report.Spend{}, &report.JobSpend{Serves: hostile}, []report.Page{{Path: hostile, Spent: 1}}
+	r.Triggers = []report.Trigger{{Name: hostile}}
+	r.Alerts = []report.Alert{{Title: hostile, Deliveries: []report.Delivery{{Error: hostile}}}}
+	if page := pageOf(t, r, "en"); strings.Contains(page, `<b>"`) || !strings.Contains(page, "&lt;b&gt;&#34;&#39;") {
+		t.Error("the page does not escape markup")
+	}
+	if text := written(t, r, Text, "en"); strings.ContainsAny(text, "\x1b\u202e") {
+		t.Errorf("the table has control characters: %q", text)
+	}
+}
+
+func TestNoCellOfTheCSVCanBecomeAFormula(t *testing.T) {
+	formula := regexp.MustCompile(`(^|;)[\s"]*[=+\-@]`)
+	r := fortnight(t)
+	rapid.Check(t, func(rt *rapid.T) {
+		p := r.Providers["open-meteo"]
+		p.Lines[0].Team = rapid.StringOf(rapid.RuneFrom([]rune("=+-@;,\" \t\r\na1"))).Draw(rt, "team")
+		p.Unit = p.Lines[0].Team
+		rows, err := csv.NewReader(strings.NewReader(written(t, r, CSV, "en"))).ReadAll()
+		if err != nil || len(rows) != 15 || slices.ContainsFunc(rows[1], formula.MatchString) {
+			rt.Fatalf("%v: %q", err, rows)
+		}
+	})
+}
+
+func TestNumbersAndTimesReadNaturally(t *testing.T) {
+	en, es := localeOf("en"), localeOf("es")
+	en.now = time.Date(2026, 8, 17, 9, 0, 0, 0, time.UTC)
+	es.now = en.now
+	for got, want := range map[string]string{
+		en.percent(0.034): "3.4%", en.percent(0.586): "59%", en.percent(0.9999): "99.9%", en.percent(0.00001): "<0.1%", es.percent(0.008): "0,8\u00a0%",
+		es.amount(1_234_567_800): "1.234.567,8", en.rough(7492.8): "7,493", en.compact(2500): "2.5k",
+		en.when(en.now.Add(55*time.Hour + 48*time.Minute)): "Wednesday 16:48", es.when(en.now.Add(55 * time.Hour)): "el miércoles a las 16:00",
+		en.when(en.now.AddDate(0, 5, 0)): "17 Jan 2027 09:00", en.when(en.now.In(time.FixedZone("-03", -3*3600))): "today 06:00 UTC-03",
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestEveryPhraseHasItsSpanishAndNoneIsLeftOver(t *testing.T) {
+	templates, _ := filepath.Glob("../../../web/templates/*")
+	code, _ := filepath.Glob("*.go")
+	// Phrases are arguments of say and counted, values in a glossary, and Problems.
+	finders := regexp.MustCompile(`say[( ]"([^"]+)"|counted\(.*?"([^"]+)", "([^"]+)"\)|Problem = "([^"]+)"`)
+	used := map[string]bool{"calls": true, "requests": true}
+	for _, path := range append(templates, code...) {
+		source, err := os.ReadFile(path)
+		if err != nil || strings.HasSuffix(path, "_test.go") {
+			continue
+		}
+		matches := finders.FindAllStringSubmatch(string(source), -1)
+		if path == "vocabulary.go" {
+			matches = regexp.MustCompile(`: "([^"]+)"`).FindAllStringSubmatch(string(source), -1)
+		}
+		for _, match := range matches {
+			for _, phrase := range match[1:] {
+				used[phrase] = true
+			}
+		}
+	}
+	delete(used, "")
+	for i := range 12 {
+		used[time.Month(i + 1).String()[:3]], used[time.Weekday(i%7).String()] = true, true
+	}
+
+	verbs := regexp.MustCompile(`%.`)
+	for phrase := range used {
+		if translation := spanish()[phrase]; translation == "" || !slices.Equal(verbs.FindAllString(phrase, -1), verbs.FindAllString(translation, -1)) {
+			t.Errorf("%q is %q in spanish.toml", phrase, translation)
+		}
+	}
+	for phrase := range spanish() {
+		if !used[phrase] {
+			t.Errorf("nothing says %q", phrase)
+		}
+	}
+}
