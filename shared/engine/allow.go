@@ -44,7 +44,7 @@ func (e *Engine) Allow(l *ledger.Ledger, call *Call, now time.Time, decision *De
 	v := e.judge(l, call, &spender, held, now)
 	if basis == wire.ByVisit {
 		if visit.turnedAway != "" {
-			v.granted, v.refusal = 0, wire.Refusal{Reason: visit.turnedAway}
+			v.granted, v.refusal = 0, wire.Refusal{Reason: visit.turnedAway, RetryAfter: shortWait}
 		}
 		if v.granted < call.cost && visit.personWaits {
 			spender.Class, spender.Group, spender.Name = wire.Person, "", ""

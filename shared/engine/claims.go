@@ -23,6 +23,9 @@ type claim struct {
 	left, underCap, room amount.Amount
 }
 
+// shortWait is the retry_after of a refusal that lasts no longer than a hold.
+const shortWait = int64(causeLife / time.Second)
+
 // maxMeters is a limit of each length, and a budget each for class, name and team.
 const maxMeters = 9
 
@@ -96,7 +99,7 @@ func (c *claim) refuse(cost amount.Amount, now time.Time) wire.Refusal {
 	}
 	if cost <= c.underCap+c.held {
 		// A hold lapses, or the store comes back, long before the window ends.
-		refusal.RetryAfter = min(refusal.RetryAfter, int64(causeLife/time.Second))
+		refusal.RetryAfter = min(refusal.RetryAfter, shortWait)
 	}
 	if cost > c.cap {
 		refusal.Detail = fmt.Sprintf("a cost of %v never fits in %v a %s: split the call, or ask for a partial grant", cost, c.cap, c.meter.Per)

@@ -106,7 +106,7 @@ func (g *gate) refusal(l *ledger.Ledger, group classify.Group, now time.Time) wi
 	case room <= 0:
 		refusal.Reason = wire.KeptForGroup
 	case g.pages.share(l, amount.Amount(room)*amount.Unit, false, now) < amount.Unit:
-		return wire.Refusal{Reason: wire.Degraded, Limit: refusal.Limit, RetryAfter: int64(causeLife / time.Second)}
+		return wire.Refusal{Reason: wire.Degraded, Limit: refusal.Limit, RetryAfter: shortWait}
 	default:
 		return wire.Refusal{}
 	}

@@ -27,7 +27,7 @@ func (p *provider) holds(l *ledger.Ledger, now time.Time) holds {
 	var live holds
 	for r := pack.NewReader(l.Get(ledger.Holds, p.holdsKey, now)); r.More(); {
 		h := hold{r.Int(), classify.Group(r.Text()), amount.Amount(r.Int())}
-		if wait := h.lapses - now.Unix(); wait >= 0 && wait <= 2*int64(causeLife/time.Second) {
+		if wait := h.lapses - now.Unix(); wait >= 0 && wait <= 2*shortWait {
 			live = append(live, h)
 		}
 	}

@@ -48,7 +48,7 @@ func (a *alarms) catchUp(to time.Time) {
 }
 
 // afterEvent is called when an event has been applied and traced.
-func (a *alarms) afterEvent(string) { a.pause = time.Second }
+func (a *alarms) afterEvent() { a.pause = time.Second }
 
 // finish is called after the last entry, before the report.
 func (a *alarms) finish() {

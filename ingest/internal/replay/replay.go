@@ -90,7 +90,7 @@ func (r *run) play(e *entry) {
 		r.failure = err
 	}
 	r.traceReply(e.event.op, reply)
-	r.alarms.afterEvent(e.event.op)
+	r.alarms.afterEvent()
 }
 
 // advance moves the clock to an entry's time. A day with any entry counts as
