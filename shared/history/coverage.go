@@ -56,6 +56,17 @@ func Earliest(a Archive, now time.Time) (time.Time, error) {
 	return earliest, nil
 }
 
+// Latest returns when the last hour of history before a limit begins, which is
+// now unless the clock has stepped back.
+func Latest(a Archive, now, limit time.Time) (time.Time, error) {
+	latest := now
+	err := a.Scan(ledger.Sheets, now.Unix()+1, limit.Unix(), func(cell ledger.Cell) error {
+		latest = time.Unix(cell.At, 0)
+		return nil
+	})
+	return latest, err
+}
+
 var errFound = errors.New("found")
 
 // first returns the time of the oldest cell of a kind, or zero.

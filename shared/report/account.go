@@ -110,7 +110,7 @@ func (a *account) finish(b *builder, entries []history.Entry) {
 			continue
 		}
 		b.site.hear(&b.site.Heard.DataLayer, t.lastCall())
-		a.Spend.add(&t.counts)
+		a.add(&t.counts)
 	}
 	a.Share = shareOf(&a.Spend, &a.Spend)
 	for _, t := range a.totals {
@@ -138,14 +138,14 @@ func (a *account) attribute(t *total) {
 	into := []*Spend{entry(a.ByClass, t.Class), entry(a.ByBasis, t.Basis)}
 	switch {
 	case t.Class == wire.Job:
-		job := entry(a.ByJob, cmp.Or(t.Name, unnamed))
+		job := entry(a.ByJob, t.Name)
 		if last := instant(t.lastGrant, a.Period.From.Location()); last != nil && (job.LastRun == nil || last.After(*job.LastRun)) {
 			job.LastRun = last
 		}
 		into = append(into, &job.Spend)
 	case t.Class == wire.Crawler && active:
-		group := a.group(cmp.Or(t.Group, classify.Other))
-		into = append(into, &group.Spend, entry(group.ByName, cmp.Or(t.Name, unnamed)))
+		group := a.group(t.Group)
+		into = append(into, &group.Spend, entry(group.ByName, t.Name))
 	}
 	if t.Team != "" && active {
 		into = append(into, entry(a.ByTeam, t.Team))
@@ -158,9 +158,6 @@ func (a *account) attribute(t *total) {
 		spend.Share = shareOf(spend, &a.Spend)
 	}
 }
-
-// unnamed stands for a job or a crawler that was declared only by its class.
-const unnamed = "unnamed"
 
 func (s *Spend) add(counts *tally.Tally) {
 	s.Spent = s.Spent.Plus(counts.Spent())

@@ -13,6 +13,9 @@ import (
 // windows, each job's last run, and what has been heard from.
 const recent = 35 * 24 * time.Hour
 
+// zonesApart is how far a provider's day may be from the site's.
+const zonesApart = 26 * time.Hour
+
 // Input is what a report is built from.
 type Input struct {
 	Standing *engine.Standing
@@ -26,11 +29,11 @@ type Input struct {
 // A builder makes one report.
 type builder struct {
 	Input
-	// now is in the site's time zone, and earliest is when the history begins.
-	now, earliest time.Time
-	coverage      history.Coverage
-	site          *site
-	accounts      map[string]*account
+	// now is in the site's time zone. The history runs from earliest to latest.
+	now, earliest, latest time.Time
+	coverage              history.Coverage
+	site                  *site
+	accounts              map[string]*account
 }
 
 // Build makes a report. Providers that are no longer in the policy are left out.
@@ -41,8 +44,10 @@ func Build(in Input) (*Report, error) {
 		return nil, err
 	}
 	r := b.blank()
-	// A provider's day may start up to 26 hours before the site's.
-	read := window.Window{Start: earlier(r.Period.From.Add(-26*time.Hour), b.now.Add(-recent)), End: b.now.Add(time.Hour)}
+	if b.latest, err = history.Latest(in.Archive, b.now, r.Period.To.Add(zonesApart)); err != nil {
+		return nil, err
+	}
+	read := window.Window{Start: earlier(r.Period.From.Add(-zonesApart), b.now.Add(-recent)), End: b.latest.Add(time.Hour)}
 	if read.Start.Before(b.earliest) {
 		read.Start = b.earliest.Add(-time.Hour)
 	}

@@ -171,8 +171,8 @@ func TestOnlyChangedDaysAreReadAgain(t *testing.T) {
 	p.build(t, now, Between(start, start.Add(91*oneDay)), digests)
 	p.spend(start.Add(70*oneDay), person, 100)
 	p.reads = 0
-	// One read finds where the history begins.
-	if r := p.build(t, now, Between(start, start.Add(91*oneDay)), digests); p.reads != 2 || r.Providers["api"].Spent != 191*amount.Unit {
+	// Two reads find where the history begins and ends.
+	if r := p.build(t, now, Between(start, start.Add(91*oneDay)), digests); p.reads != 3 || r.Providers["api"].Spent != 191*amount.Unit {
 		t.Errorf("%d reads gave %v", p.reads, r.Providers["api"].Spent)
 	}
 }
@@ -208,6 +208,16 @@ func TestAnAverageLeavesOutGapsAndUnfinishedDays(t *testing.T) {
 	}
 	if len(r.Gaps) != 1 || r.Gaps[0].To.Sub(r.Gaps[0].From) != 2*oneDay || r.Gaps[0].Reason != NotRunning {
 		t.Errorf("the gaps are %+v", r.Gaps)
+	}
+}
+
+func TestSpendDatedAheadOfAClockThatSteppedBackStillCounts(t *testing.T) {
+	p := newPast(time.UTC, time.UTC)
+	p.attend(start, start.Add(3*oneDay))
+	p.spend(start.Add(2*oneDay), person, 5)
+	api := p.build(t, start, Between(start, start.AddDate(5000, 0, 0)), nil).Providers["api"]
+	if api.Spent != 5*amount.Unit || len(api.Days) != 3 || api.Days[2].Spent.Person != api.Spent {
+		t.Errorf("spent %v on %+v", api.Spent, api.Days)
 	}
 }
 
@@ -256,5 +266,12 @@ func TestCostliestPagesSayWhenTheyCoverLessThanThePeriod(t *testing.T) {
 	month, all := p.build(t, now, Period{name: ThirtyDays}, nil).Providers["api"], p.build(t, now, Between(start, now.Add(oneDay)), nil).Providers["api"]
 	if len(all.Pages) != 2 || all.Pages[0] != (Page{"/dear", 8000, 3}) || !month.PagesFrom.IsZero() || !all.PagesFrom.Equal(now.Add(-31*oneDay)) {
 		t.Errorf("got %+v from %v, and from %v for a month", all.Pages, all.PagesFrom, month.PagesFrom)
+	}
+}
+
+func TestAnOldFailedDeliveryStopsBeingNews(t *testing.T) {
+	alerts := []Alert{{At: start, Deliveries: []Delivery{{State: "failed"}, {State: "pending", Error: "timeout"}, {State: "pending"}, {State: "sent"}}}}
+	if soon, later := Undelivered(alerts, start.Add(oneDay)), Undelivered(alerts, start.Add(4*oneDay)); soon != 2 || later != 1 {
+		t.Errorf("%d are undelivered at first, and %d later", soon, later)
 	}
 }

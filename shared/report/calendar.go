@@ -28,7 +28,7 @@ func (b *builder) newCalendar(span *Span) *calendar {
 	c := &calendar{from: span.From.Unix(), to: span.To.Add(time.Second - 1).Unix()}
 	loc := span.From.Location()
 	// Beyond a month, the days before any history are not worth listing.
-	listed := window.Window{Start: earlier(b.earliest, b.now.Add(-recent)), End: window.Days(loc).At(b.now).End}
+	listed := window.Window{Start: earlier(b.earliest, b.now.Add(-recent)), End: window.Days(loc).At(b.latest).End}
 	for w := range window.Days(loc).Over(span.Window().Intersect(listed)) {
 		c.days = append(c.days, day{Window: w, end: w.End.Unix(), coverage: b.coverageOf(w)})
 	}
@@ -74,7 +74,7 @@ func (b *builder) coverageOf(w window.Window) Coverage {
 // holds reports whether the span takes in the hour that starts at a Unix time.
 func (c *calendar) holds(start int64) bool { return start >= c.from && start < c.to }
 
-// dayOf returns the index of an hour's day. It is false for an hour after today.
+// dayOf returns the index of an hour's day. It is false past the last.
 func (c *calendar) dayOf(start int64) (int, bool) {
 	for c.cursor < len(c.days) && start >= c.days[c.cursor].end {
 		c.cursor++

@@ -3,6 +3,7 @@ package report
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -51,11 +52,11 @@ type digester struct {
 }
 
 func (d *Digests) over(a history.Archive, p *policy.Policy, now time.Time) *digester {
-	zones := p.Location.String()
+	zones := []string{p.Location.String()}
 	for _, provider := range p.Providers {
-		zones += " " + provider.Name + " " + provider.Location.String()
+		zones = append(zones, provider.Name, provider.Location.String())
 	}
-	return &digester{Digests: d, archive: a, policy: p, now: now, zones: zones, made: map[int64]*digest{}}
+	return &digester{Digests: d, archive: a, policy: p, now: now, zones: strings.Join(zones, "\n"), made: map[int64]*digest{}}
 }
 
 // Hourly returns the archive as history.Learn needs it: its Sheets have only what

@@ -108,12 +108,12 @@ func (s *site) finish(standing *engine.Standing) {
 		if t.Class != wire.Crawler || t.counts == (tally.Tally{}) {
 			continue
 		}
-		group := entry(s.Crawling.ByGroup, cmp.Or(t.Group, classify.Other))
+		group := entry(s.Crawling.ByGroup, t.Group)
 		if group.ByName == nil {
 			group.ByName = map[string]*Requests{}
 		}
 		group.add(&t.counts)
-		entry(group.ByName, cmp.Or(t.Name, unnamed)).add(&t.counts)
+		entry(group.ByName, t.Name).add(&t.counts)
 	}
 	for class, days := range s.days {
 		s.Traffic[class].VisitsPerDay = s.calendar.average(func(i int) float64 { return float64(days[i].Visits) })

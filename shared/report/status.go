@@ -34,7 +34,8 @@ type Store struct {
 type KV struct {
 	// State is ok, exhausted or unreachable.
 	State string `json:"state"`
-	// Fault tells the failures apart: quota, throttled, token, namespace, server, timeout or network.
+	// Fault tells the failures apart: quota, ration, throttled, token, namespace,
+	// server, timeout, network or snapshot.
 	Fault       string    `json:"fault,omitempty"`
 	WritesToday int64     `json:"writes_today"`
 	LastWrite   time.Time `json:"last_write,omitzero"`
@@ -110,11 +111,14 @@ type Replay struct {
 // Troubled reports whether the delivery has failed, or is being tried again.
 func (d *Delivery) Troubled() bool { return d.State == "failed" || d.State != "sent" && d.Error != "" }
 
-// Undelivered counts the troubled deliveries.
-func Undelivered(alerts []Alert) (n int) {
+// failureLife is how long after its alert a delivery that was given up still counts as news.
+const failureLife = 3 * 24 * time.Hour
+
+// Undelivered counts the deliveries that are being tried again, or lately failed.
+func Undelivered(alerts []Alert, now time.Time) (n int) {
 	for _, alert := range alerts {
 		for _, d := range alert.Deliveries {
-			if d.Troubled() {
+			if d.Troubled() && (d.State != "failed" || now.Sub(alert.At) < failureLife) {
 				n++
 			}
 		}

@@ -30,7 +30,7 @@ var (
 	kvUsed      = describe("kv_used_operations", "Today's operations on Workers KV.", "operation")
 	kvMax       = describe("kv_limit_operations", "The day's ration of operations on Workers KV.", "operation")
 	triggerMet  = describe("trigger_met", "1 when a trigger's number is reached.", "name")
-	undelivered = describe("undelivered_notices", "Deliveries of alerts that have failed or are being retried.")
+	undelivered = describe("undelivered_notices", "Deliveries of alerts that are being retried, or failed in the last three days.")
 )
 
 func collectQuotas(g *guard.Guard, out sink) error {
@@ -85,6 +85,6 @@ func collectStatus(g *guard.Guard, out sink) error {
 	for _, trigger := range status.Triggers {
 		out.flag(triggerMet, trigger.Met, trigger.Name)
 	}
-	out.gauge(undelivered, float64(report.Undelivered(status.Alerts)))
+	out.gauge(undelivered, float64(report.Undelivered(status.Alerts, g.Now())))
 	return err
 }

@@ -13,6 +13,7 @@ import (
 
 // A document is a report put into words, most important first.
 type document struct {
+	locale *locale
 	// Period and AsOf say what time it covers.
 	Period, AsOf string
 	Notices      []notice
@@ -132,7 +133,7 @@ func compose(r *report.Report, language string) *document {
 	l.now, l.replay = r.GeneratedAt, r.Replay != nil
 	a := &author{&l, r, slices.SortedFunc(maps.Values(r.Providers), byUrgency)}
 
-	d := &document{Period: a.span(&r.Period), Notices: a.notices(), Setup: a.setup()}
+	d := &document{locale: &l, Period: a.span(&r.Period), Notices: a.notices(), Setup: a.setup()}
 	d.AsOf = a.say("As of %s", a.stamp(r.GeneratedAt)+" "+zone(r.GeneratedAt))
 	for _, p := range a.providers {
 		if !a.replay || !idle(p) {

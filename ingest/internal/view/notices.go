@@ -28,7 +28,7 @@ func (a *author) notices() []notice {
 		}
 		add(warning, a.say("Workers KV is not being updated: %s.", why), a.say("Limits hold, and nothing is lost."))
 	}
-	if report.Undelivered(a.Alerts) > 0 {
+	if report.Undelivered(a.Alerts, a.now) > 0 {
 		add(warning, a.say("An alert has not reached its owner."), a.say("The list of alerts says why."))
 	}
 	for _, p := range a.Pauses {

@@ -14,10 +14,13 @@ import (
 const widest = 72
 
 // A terminal writes a document as plain text.
-type terminal struct{ *bufio.Writer }
+type terminal struct {
+	*bufio.Writer
+	*locale
+}
 
 func writeText(w io.Writer, d *document) error {
-	t := terminal{bufio.NewWriter(w)}
+	t := terminal{bufio.NewWriter(w), d.locale}
 	t.line(0, "Cupo · "+d.Period+" · "+d.AsOf)
 	for i, n := range d.Notices {
 		if i == 0 {
@@ -101,7 +104,7 @@ func (t terminal) table(table *table, depth int) {
 		t.line(1, b.String())
 	}
 	if minor := table.MinorRows(); minor > 0 {
-		t.line(1, fmt.Sprintf("(+%d: --format html)", minor))
+		t.line(1, t.counted(int64(minor), "%s more row is in --format html.", "%s more rows are in --format html."))
 	}
 	for _, note := range table.Notes {
 		t.line(1, note)

@@ -81,16 +81,17 @@ func TestFiveMissingDaysAreGapsNotZeros(t *testing.T) {
 }
 
 func TestAReplayedLogShowsWhatBudgetsWouldSave(t *testing.T) {
-	log := "not a line of a log\n"
+	var log strings.Builder
+	log.WriteString("not a line of a log\n")
 	for i := range 300 {
-		log += fmt.Sprintf(`192.0.2.1 - - [20/Aug/2026:23:%02d:00 +0000] "GET /town/%d HTTP/1.1" 200 1 "-" "%s"`+"\n", i/5, i, crawlers[0])
+		fmt.Fprintf(&log, `192.0.2.1 - - [20/Aug/2026:23:%02d:00 +0000] "GET /town/%d HTTP/1.1" 200 1 "-" "%s"`+"\n", i/5, i, crawlers[0])
 	}
-	r := replayed(t, fmt.Sprintf(weather, 800, 200), log)
+	r := replayed(t, fmt.Sprintf(weather, 800, 200), log.String())
 	if saved := r.Replay.Saved["open-meteo"]; saved.Crawler != 400*amount.Unit || *r.Providers["open-meteo"].Saved != saved.Total() {
 		t.Errorf("it saved %+v", saved)
 	}
 	expect(t, r, "33% of 1,200 unguarded", "Skipped 1 bad line.", "line 1")
-	expect(t, replayed(t, fines, log), "has no [[pages]]", "Search engines", "Googlebot", "300")
+	expect(t, replayed(t, fines, log.String()), "has no [[pages]]", "Search engines", "Googlebot", "300")
 }
 
 func TestUsersTextStaysText(t *testing.T) {

@@ -46,6 +46,7 @@ var (
 	kvFaults       = glossary[string]{
 		"quota": "the day's quota is spent", "throttled": "Cloudflare is throttling writes", "token": "the API token was refused",
 		"namespace": "the namespace was not found", "server": "Cloudflare answers with errors",
+		"ration": "writes_per_day is spent", "snapshot": "the copy could not be made",
 		"timeout": "requests time out", "network": "the network is failing",
 	}
 )
