@@ -271,7 +271,7 @@ func TestCostliestPagesSayWhenTheyCoverLessThanThePeriod(t *testing.T) {
 
 func TestAnOldFailedDeliveryStopsBeingNews(t *testing.T) {
 	alerts := []Alert{{At: start, Deliveries: []Delivery{{State: "failed"}, {State: "pending", Error: "timeout"}, {State: "pending"}, {State: "sent"}}}}
-	if soon, later := Undelivered(alerts, start.Add(oneDay)), Undelivered(alerts, start.Add(4*oneDay)); soon != 2 || later != 1 {
+	if soon, later := Undelivered(alerts, start.Add(oneDay)), Undelivered(alerts, start.Add(6*oneDay)); soon != 2 || later != 1 {
 		t.Errorf("%d are undelivered at first, and %d later", soon, later)
 	}
 }

@@ -112,7 +112,8 @@ type Replay struct {
 func (d *Delivery) Troubled() bool { return d.State == "failed" || d.State != "sent" && d.Error != "" }
 
 // failureLife is how long after its alert a delivery that was given up still counts as news.
-const failureLife = 3 * 24 * time.Hour
+// Deliveries are tried for four days.
+const failureLife = 5 * 24 * time.Hour
 
 // Undelivered counts the deliveries that are being tried again, or lately failed.
 func Undelivered(alerts []Alert, now time.Time) (n int) {

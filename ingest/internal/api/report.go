@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/labstack/echo/v4"
@@ -88,17 +89,14 @@ func (a *API) sendReport(c echo.Context, format string, visit *view.Visit) error
 	} else if err != nil {
 		return err
 	}
-	r, err := a.guard.Report(period)
-	if err != nil {
-		return err
-	}
 
 	var body bytes.Buffer
-	if browsing {
-		err = view.WritePage(&body, r, visit)
-	} else {
-		err = view.Write(&body, r, format, visit.Language)
-	}
+	r, err := a.render(period, func(r *report.Report) error {
+		if browsing {
+			return view.WritePage(&body, r, visit)
+		}
+		return view.Write(&body, r, format, visit.Language)
+	})
 	if err != nil {
 		return err
 	}
@@ -113,6 +111,19 @@ func (a *API) sendReport(c echo.Context, format string, visit *view.Visit) error
 		c.Response().Header().Set(echo.HeaderContentDisposition, `attachment; filename="cupo-`+r.Period.From.Format(time.DateOnly)+`.csv"`)
 	}
 	return c.Blob(status, contentType, body.Bytes())
+}
+
+// rendering lets reports take one processor between them, and leaves the rest to /allow.
+var rendering sync.Mutex
+
+func (a *API) render(period report.Period, write func(*report.Report) error) (*report.Report, error) {
+	rendering.Lock()
+	defer rendering.Unlock()
+	r, err := a.guard.Report(period)
+	if err != nil {
+		return nil, err
+	}
+	return r, write(r)
 }
 
 // visitOf describes a request for the page, with its session if it has one.

@@ -30,7 +30,7 @@ var (
 	kvUsed      = describe("kv_used_operations", "Today's operations on Workers KV.", "operation")
 	kvMax       = describe("kv_limit_operations", "The day's ration of operations on Workers KV.", "operation")
 	triggerMet  = describe("trigger_met", "1 when a trigger's number is reached.", "name")
-	undelivered = describe("undelivered_notices", "Deliveries of alerts that are being retried, or failed in the last three days.")
+	undelivered = describe("undelivered_notices", "Deliveries of alerts that are being retried, or were lately given up.")
 )
 
 func collectQuotas(g *guard.Guard, out sink) error {

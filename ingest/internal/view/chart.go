@@ -97,7 +97,7 @@ func (v *provider) Course() *chart {
 	p := plot{course.Window, max(now.Used.Float(), now.Total().Float(), 1)}
 	c := &chart{ID: v.anchor, Title: a.say("Spend %s", a.say("today")), Description: v.Headline}
 	if limit != nil {
-		c.Title = a.say("Spend %s", openWindows.in(a.locale, limit.Per))
+		c.Title = a.say("Spend %s", a.during(&limit.Gauge))
 		p.top = max(p.top, limit.Max.Float(), min(limit.Projected.Float(), 1.15*limit.Max.Float()))
 	}
 	p.top *= 1.08

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/cupo-dev/cupo/shared/report"
+	"github.com/cupo-dev/cupo/shared/window"
 	"github.com/cupo-dev/cupo/shared/wire"
 )
 
@@ -181,6 +182,14 @@ func (a *author) span(s *report.Span) string {
 		return a.dayAndMonth(s.From) + " – " + a.fullDate(last)
 	}
 	return a.fullDate(s.From) + " – " + a.fullDate(last)
+}
+
+// during names a gauge's open window. A replay's last day is not the reader's today.
+func (a *author) during(g *report.Gauge) string {
+	if a.replay && g.Per == window.Day {
+		return a.say("on %s", a.date(g.StartedAt))
+	}
+	return openWindows.in(a.locale, g.Per)
 }
 
 // measured says what a daily average rests on.

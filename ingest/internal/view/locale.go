@@ -138,11 +138,11 @@ func (l *locale) when(t time.Time) string {
 	}
 }
 
-// zone is "CET", or "UTC-03" where the zone has no letters.
+// zone is "CET", or "UTC−03" where the zone has no letters.
 func zone(t time.Time) string {
 	name, _ := t.Zone()
 	if strings.ContainsAny(name, "+-") {
-		return "UTC" + name
+		return "UTC" + strings.Replace(name, "-", "−", 1) // a minus, at which no line breaks
 	}
 	return name
 }

@@ -37,7 +37,7 @@ func (a *author) provider(p *report.Provider) *provider {
 		return v
 	}
 	v.Fullness = a.percent(l.Used.Float() / max(l.Max, 1).Float())
-	used := figure{a.say("Used %s", openWindows.in(a.locale, l.Per)), a.amount(l.Used), a.say("of %s %s", a.amount(l.Max), a.term(p.Unit))}
+	used := figure{a.say("Used %s", a.during(&l.Gauge)), a.amount(l.Used), a.say("of %s %s", a.amount(l.Max), a.term(p.Unit))}
 	if l.ToppedUp > 0 {
 		used.Detail += a.say(", %s topped up", a.amount(l.ToppedUp))
 	}
@@ -68,7 +68,7 @@ func (a *author) outlook(p *report.Provider) (t tone, status, sentence string) {
 	case l.RunsOutAt != nil:
 		return warning, a.say("At risk"), a.say("Runs out %s, %s before the reset", a.when(*l.RunsOutAt), a.duration(l.ResetsAt.Sub(*l.RunsOutAt)))
 	case l.Used == 0:
-		return neutral, a.say("Unused"), a.say("Nothing spent %s", openWindows.in(a.locale, l.Per))
+		return neutral, a.say("Unused"), a.say("Nothing spent %s", a.during(&l.Gauge))
 	default:
 		return good, a.say("On track"), a.say("Lasts until the reset, at about %s of the limit", a.percent(l.Projected.Float()/l.Max.Float()))
 	}
@@ -88,7 +88,7 @@ func (a *author) blame(p *report.Provider) string {
 		// An opening balance, or the provider's own figure, belongs to nobody.
 		return a.say("; %s of what Cupo counted went to %s", share, who)
 	case l != nil && total != p.Spent:
-		return a.say("; %s, %s went to %s", openWindows.in(a.locale, l.Per), share, who)
+		return a.say("; %s, %s went to %s", a.during(&l.Gauge), share, who)
 	default:
 		return a.say("; %s went to %s", share, who)
 	}

@@ -107,7 +107,7 @@ func (a *author) crawlFigures() []figure {
 		if c.DaysToCover != nil {
 			cover.Detail = a.say("at %s a day", a.count(*c.PagesPerDay))
 		}
-		if c.DaysToCover != nil && c.DaysToCoverAtPace != nil && len(a.providers[0].Days) > 1 {
+		if c.DaysToCover != nil && c.DaysToCoverAtPace != nil && a.Period.Days > 1 {
 			cover.Detail += a.say("; %s at this period's pace", days(c.DaysToCoverAtPace))
 		}
 		figures = append(figures, cover)

@@ -57,7 +57,7 @@ func (s spenders) sumUp() {
 			s.say("%s of %s unguarded", s.percent(p.Saved.Float()/max(unguarded, 1).Float()), s.amount(unguarded))})
 	case s.Mode == report.Shadow:
 		s.Figures = append(s.Figures, figure{s.say("Budgets would have saved"), s.amount(p.WouldSave),
-			s.counted(p.WouldRefuse, "by refusing %s call", "by refusing %s calls")})
+			s.counted(p.WouldRefuse, "with %s refusal", "with %s refusals")})
 	case p.Denied > 0:
 		s.Figures = append(s.Figures, figure{s.say("Refused"), s.amount(p.Denied), unit})
 	}
@@ -157,5 +157,5 @@ func (s spenders) budget(consumer policy.Consumer) cell {
 		// A spent budget is the guard at work, not a failure.
 		m.Tone = warning
 	}
-	return cell{Text: s.say("%s of %s %s", s.amount(b.Used), s.amount(b.Max), openWindows.in(s.locale, b.Per)), Meter: m}
+	return cell{Text: s.say("%s of %s %s", s.amount(b.Used), s.amount(b.Max), s.during(&b.Gauge)), Meter: m}
 }
