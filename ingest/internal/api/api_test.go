@@ -234,7 +234,7 @@ func TestATeamsTokenSpendsAsItsTeam(t *testing.T) {
 
 func TestBeaconFloodsAreLimitedByAnAddressThatTheSenderCannotChoose(t *testing.T) {
 	admitted := func(s *checkedAPI, token string, body func(ip string) string) (count int) {
-		for _, ip := range strings.Fields("203.0.113.1 203.0.113.1 203.0.113.1 203.0.113.1 203.0.113.2 203.0.113.3") {
+		for ip := range strings.FieldsSeq("203.0.113.1 203.0.113.1 203.0.113.1 203.0.113.1 203.0.113.2 203.0.113.3") {
 			if s.send("/beacon", token, body(ip), "X-Forwarded-For", "198.51.100.9, "+ip).Status == http.StatusNoContent {
 				count++
 			}

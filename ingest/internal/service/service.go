@@ -22,6 +22,7 @@ import (
 	"github.com/cupo-dev/cupo/shared/engine"
 	"github.com/cupo-dev/cupo/shared/history"
 	"github.com/cupo-dev/cupo/shared/ledger"
+	"github.com/cupo-dev/cupo/shared/report"
 	"github.com/cupo-dev/cupo/shared/window"
 )
 
@@ -81,7 +82,16 @@ func (s *Service) assemble(c *config.Config, local *embedded.Store) (err error) 
 	if err := s.watchForAlerts(c); err != nil {
 		return err
 	}
+	s.tasks = append(s.tasks, s.warmReports)
 	return s.guard.Adopt(s.guard.Engine())
+}
+
+// warmReports reads the history once, so that the first person to look does not wait for it.
+func (s *Service) warmReports(context.Context) {
+	now := time.Now()
+	if _, err := s.guard.Report(report.Between(now.AddDate(0, -13, 0), now)); err != nil {
+		s.log.Error("cannot read the history", "error", err)
+	}
 }
 
 func (s *Service) newEngine(c *config.Config, keyring *auth.Keyring) *engine.Engine {

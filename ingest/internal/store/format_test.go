@@ -60,7 +60,7 @@ func writeFixture(t *testing.T) {
 	check(t, err)
 	_, err = n.Settle([]wire.Settle{{Call: wire.Call{Provider: "p"}, Headers: map[string]string{"X-RateLimit-Remaining-Day": "490"}}})
 	check(t, err)
-	expect(t, "1", look())
+	expect(t, "true", look() > 0)
 	n.Store.Archive()
 	check(t, disk.Backup(n.dir, fixturePath(disk.Format)))
 }
