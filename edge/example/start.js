@@ -29,7 +29,8 @@ const env = {
 
 const children = [];
 process.on("exit", () => {
-  for (const child of children) child.kill();
+  // A server that outlived its output pipes would spin on writing to them.
+  for (const child of children) child.kill("SIGKILL");
   rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
 });
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit());
