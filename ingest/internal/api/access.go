@@ -1,11 +1,10 @@
 package api
 
 import (
+	"net"
 	"net/http"
 	"net/netip"
 	"strings"
-
-	"net"
 
 	"github.com/labstack/echo/v4"
 
@@ -33,7 +32,14 @@ func (a *API) needs(right auth.Right, handle guarded) echo.HandlerFunc {
 
 // bearer returns the holder of the request's token, or nil.
 func (a *API) bearer(c echo.Context) *auth.Holder {
-	scheme, token, _ := strings.Cut(c.Request().Header.Get(echo.HeaderAuthorization), " ")
+	return a.identify(c.Request().Header.Get(echo.HeaderAuthorization))
+}
+
+// Knows reports whether an Authorization header holds any of the service's tokens.
+func (a *API) Knows(authorization string) bool { return a.identify(authorization) != nil }
+
+func (a *API) identify(authorization string) *auth.Holder {
+	scheme, token, _ := strings.Cut(authorization, " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return nil
 	}

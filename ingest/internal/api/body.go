@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"sync"
 
 	"github.com/labstack/echo/v4"
@@ -25,31 +23,17 @@ func release(buffer *bytes.Buffer) {
 }
 
 // readBody hands a body of at most so many bytes to decode, whatever its Content-Type.
+// The server has read it already, so its length is known.
 func readBody(c echo.Context, most int64, decode func(body []byte) error) error {
-	request := c.Request()
-	if request.ContentLength > most {
-		return tooLarge(c, most)
-	}
-	body := request.Body
-	if request.ContentLength < 0 {
-		body = io.NopCloser(io.LimitReader(body, most+1))
+	if c.Request().ContentLength > most {
+		return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body must be at most %d KB", most>>10))
 	}
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer release(buffer)
-	switch size, err := buffer.ReadFrom(body); {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return echo.NewHTTPError(http.StatusRequestTimeout, "the body took too long to arrive")
-	case err != nil:
-		return wire.Invalid("", "the body was cut short")
-	case size > most:
-		return tooLarge(c, most)
+	if _, err := buffer.ReadFrom(c.Request().Body); err != nil {
+		return err
 	}
 	return decode(buffer.Bytes())
-}
-
-func tooLarge(c echo.Context, most int64) error {
-	c.Response().Header().Set(echo.HeaderConnection, "close")
-	return echo.NewHTTPError(http.StatusRequestEntityTooLarge, fmt.Sprintf("the body must be at most %d KB", most>>10))
 }
 
 func readOne[Request any](c echo.Context, most int64, request *Request) error {
