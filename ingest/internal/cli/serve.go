@@ -70,7 +70,7 @@ func (c serveCommand) Run(s *session) (err error) {
 // and often when a flood has filled every table. The environment overrides it.
 func tuneRuntime() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(300)
+		debug.SetGCPercent(400)
 		debug.SetMemoryLimit(150 << 20)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -14,11 +13,25 @@ import (
 	"github.com/cupo-dev/cupo/shared/ledger"
 )
 
-// rowsPerStatement lets a usual commit be a single statement.
-const rowsPerStatement = 8
+const (
+	// rowsPerUpsert lets a usual commit be a single statement.
+	rowsPerUpsert = 8
+	// rowsPerDelete is few enough that commits get their turn while the file is pruned.
+	rowsPerDelete = 500
+)
+
+// upserts holds the statement for each number of rows. OR ROLLBACK spares SQLite a
+// journal for undoing one statement within a transaction.
+var upserts = func() (statements [rowsPerUpsert + 1]string) {
+	for rows := 1; rows < len(statements); rows++ {
+		statements[rows] = `INSERT OR ROLLBACK INTO cells VALUES ` + strings.Repeat(", (?, ?, ?, ?, ?, ?)", rows)[2:] + `
+			ON CONFLICT DO UPDATE SET version = excluded.version, value = excluded.value WHERE excluded.version > version`
+	}
+	return statements
+}()
 
 // Save stores cells, all or none, and returns once they are on the disk itself.
-// It keeps the newer of two cells with one address.
+// Of two cells with one address, the newer counts.
 func (f *File) Save(cells []ledger.Cell) error {
 	if len(cells) == 0 {
 		return nil
@@ -26,21 +39,79 @@ func (f *File) Save(cells []ledger.Cell) error {
 	f.writing.Lock()
 	defer f.writing.Unlock()
 	defer f.revise(cells)
-	if len(cells) <= rowsPerStatement {
-		return f.upsert(cells)
+	single, batches := f.split(cells)
+	if len(batches) == 0 && len(single) <= rowsPerUpsert {
+		return f.upsert(single)
 	}
-	tx, err := f.writer.BeginTx(context.Background(), nil)
-	if err != nil {
-		return err
-	}
-	for chunk := range slices.Chunk(cells, rowsPerStatement) {
-		if err := f.upsert(chunk); err != nil {
-			_ = tx.Rollback() // a full disk has rolled it back already
-			return err
+
+	err := f.exec(`BEGIN IMMEDIATE`)
+	for chunk := range slices.Chunk(single, rowsPerUpsert) {
+		if err == nil {
+			err = f.upsert(chunk)
 		}
 	}
-	return tx.Commit()
+	for _, b := range batches {
+		if err == nil {
+			err = f.insert(b)
+		}
+	}
+	if err == nil {
+		err = f.exec(`COMMIT`)
+	}
+	if err != nil {
+		_ = f.exec(`ROLLBACK`) // a full disk has rolled it back already
+	}
+	return err
 }
+
+func (f *File) upsert(cells []ledger.Cell) error {
+	f.args = f.args[:0]
+	for _, cell := range cells {
+		name := []byte(cell.Name)
+		value := append(make([]byte, 0, len(cell.Value)+crc32.Size), cell.Value...)
+		f.args = append(f.args, int64(cell.Kind), cell.At, name, cell.Writer, cell.Version, seal(cell.At, name, value))
+	}
+	return f.exec(upserts[len(cells)], f.args...)
+}
+
+// exec runs a statement on the writer, preparing it only once. The caller holds f.writing.
+func (f *File) exec(query string, args ...any) (err error) {
+	statement := f.statements[query]
+	if statement == nil {
+		if statement, err = f.writer.PrepareContext(context.Background(), query); err != nil {
+			return err
+		}
+		f.statements[query] = statement
+	}
+	_, err = statement.Exec(args...)
+	return err
+}
+
+// write is exec for a statement that stands alone.
+func (f *File) write(query string, args ...any) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	return f.exec(query, args...)
+}
+
+// seal appends a checksum, to catch damage within a row, which SQLite does not look for.
+func seal(at int64, name, value []byte) []byte {
+	return binary.LittleEndian.AppendUint32(value, checksum(at, name, value))
+}
+
+func unseal(at int64, name, sealed []byte) (value string, intact bool) {
+	end := len(sealed) - crc32.Size
+	if end < 0 || binary.LittleEndian.Uint32(sealed[end:]) != checksum(at, name, sealed[:end]) {
+		return "", false
+	}
+	return string(sealed[:end]), true
+}
+
+func checksum(at int64, name, value []byte) uint32 {
+	return crc32.Update(crc32.Update(uint32(at), crc32.IEEETable, name), crc32.IEEETable, value)
+}
+
+var errChecksum = errors.New("a checksum does not match")
 
 func (f *File) revise(cells []ledger.Cell) {
 	f.revising.Lock()
@@ -59,50 +130,28 @@ func (f *File) Revision(day int64) int64 {
 	return f.revisions[day]
 }
 
-func (f *File) upsert(cells []ledger.Cell) (err error) {
-	statement := &f.upserts[len(cells)]
-	if *statement == nil {
-		rows := strings.Repeat(", (?, ?, ?, ?, ?, ?)", len(cells))[2:]
-		*statement, err = f.writer.PrepareContext(context.Background(), `INSERT INTO cells VALUES `+rows+`
-			ON CONFLICT DO UPDATE SET version = excluded.version, value = excluded.value WHERE excluded.version > version`)
-		if err != nil {
-			return err
-		}
-	}
-	f.args = f.args[:0]
-	for _, cell := range cells {
-		name := []byte(cell.Name)
-		value := append(make([]byte, 0, len(cell.Value)+crc32.Size), cell.Value...)
-		value = binary.LittleEndian.AppendUint32(value, checksum(cell.At, name, value))
-		f.args = append(f.args, int64(cell.Kind), cell.At, name, cell.Writer, cell.Version, value)
-	}
-	_, err = (*statement).Exec(f.args...)
-	return err
-}
-
-// checksum catches damage within a row, which SQLite does not look for.
-func checksum(at int64, name, value []byte) uint32 {
-	return crc32.Update(crc32.Update(uint32(at), crc32.IEEETable, name), crc32.IEEETable, value)
-}
-
-// Scan implements history.Archive, for cells of every kind.
+// Scan implements history.Archive. It also reads cells that are not history,
+// though ids and renders come in no order.
 func (f *File) Scan(kind ledger.Kind, from, to int64, visit func(ledger.Cell) error) error {
+	if batched(kind) {
+		return f.scanBatches(kind, from, to, visit)
+	}
 	rows, err := f.db.Query(`SELECT at, name, writer, version, value FROM cells WHERE kind = ? AND at >= ? AND at < ? ORDER BY at`, kind, from, to)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
 	cell := ledger.Cell{Address: ledger.Address{Kind: kind}}
-	var name, value sql.RawBytes
+	var name, sealed sql.RawBytes
 	for rows.Next() {
-		if err := rows.Scan(&cell.At, &name, &cell.Writer, &cell.Version, &value); err != nil {
+		if err := rows.Scan(&cell.At, &name, &cell.Writer, &cell.Version, &sealed); err != nil {
 			return damaged(f.path, err)
 		}
-		end := len(value) - crc32.Size
-		if end < 0 || binary.LittleEndian.Uint32(value[end:]) != checksum(cell.At, name, value[:end]) {
-			return damaged(f.path, errors.New("a checksum does not match"))
+		var intact bool
+		if cell.Value, intact = unseal(cell.At, name, sealed); !intact {
+			return damaged(f.path, errChecksum)
 		}
-		cell.Name, cell.Value = string(name), string(value[:end])
+		cell.Name = string(name)
 		if err := visit(cell); err != nil {
 			return err
 		}
@@ -110,48 +159,17 @@ func (f *File) Scan(kind ledger.Kind, from, to int64, visit func(ledger.Cell) er
 	return rows.Err()
 }
 
-// Prune drops cells that are past their retention, and the oldest records of a
-// kind that has far more than a ledger would load.
+// Prune drops what is past its retention. What is left over waits for the next call.
 func (f *File) Prune(ctx context.Context, now time.Time) error {
+	const oldest = `DELETE FROM cells WHERE (kind, at, name, writer) IN (SELECT kind, at, name, writer FROM cells WHERE kind = ? AND at < ? LIMIT 5000)`
 	for _, kind := range ledger.DurableKinds {
-		before := now.Add(-kind.Retention()).Unix()
-		if kind.Capacity() < math.MaxInt {
-			var surplusUntil int64
-			// Twice the capacity, because a replaced record leaves its older row behind.
-			err := f.db.QueryRow(`SELECT at FROM cells WHERE kind = ? ORDER BY at DESC LIMIT 1 OFFSET ?`, kind, 2*kind.Capacity()).Scan(&surplusUntil)
-			if err != nil && !errors.Is(err, sql.ErrNoRows) {
-				return err
-			}
-			before = max(before, surplusUntil)
-		}
-		for more := true; more && ctx.Err() == nil; {
-			var err error
-			if more, err = f.deleteSome(kind, before); err != nil {
-				return err
-			}
+		if err := f.write(oldest, int64(kind), now.Add(-kind.Retention()).Unix()); err != nil {
+			return err
 		}
 	}
-	f.writing.Lock()
-	defer f.writing.Unlock()
+	if err := f.pruneBatches(ctx, now); err != nil {
+		return err
+	}
 	// A quiet service would otherwise keep days of commits only in SQLite's log.
-	_, err := f.writer.ExecContext(context.Background(), `PRAGMA wal_checkpoint(PASSIVE)`)
-	return err
-}
-
-// deleteSome deletes a few cells at a time, so that commits get their turn.
-func (f *File) deleteSome(kind ledger.Kind, before int64) (more bool, err error) {
-	f.writing.Lock()
-	defer f.writing.Unlock()
-	var at int64
-	var name []byte
-	ctx := context.Background()
-	err = f.writer.QueryRowContext(ctx, `SELECT at, name FROM cells WHERE kind = ? AND at < ? ORDER BY at, name LIMIT 1 OFFSET 2000`, kind, before).Scan(&at, &name)
-	switch {
-	case errors.Is(err, sql.ErrNoRows):
-		_, err = f.writer.ExecContext(ctx, `DELETE FROM cells WHERE kind = ? AND at < ?`, kind, before)
-		return false, err
-	case err == nil:
-		_, err = f.writer.ExecContext(ctx, `DELETE FROM cells WHERE kind = ? AND (at, name) <= (?, ?)`, kind, at, name)
-	}
-	return true, err
+	return f.write(`PRAGMA wal_checkpoint(PASSIVE)`)
 }

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -66,10 +67,10 @@ func TestPruningKeepsThirteenMonthsOfHistory(t *testing.T) {
 		cell(ledger.Sheets, now.AddDate(0, -14, 0).Unix(), "a", 1, "dropped"),
 		cell(ledger.Grants, now.Unix()+1, "live", 1, "kept"),
 	}
-	for i := range 5000 {
-		cells = append(cells, cell(ledger.Grants, now.Unix()-1, fmt.Sprint(i), 1, "dropped"))
-	}
 	check(t, file.Save(cells))
+	for i := range 600 {
+		check(t, file.Save([]ledger.Cell{cell(ledger.Grants, now.Unix()-1, fmt.Sprint(i), 1, "dropped")}))
+	}
 	check(t, file.Prune(t.Context(), now))
 	for _, kind := range []ledger.Kind{ledger.Sheets, ledger.Grants} {
 		if got, err := values(file, kind); fmt.Sprint(got) != "[kept]" {
@@ -78,12 +79,24 @@ func TestPruningKeepsThirteenMonthsOfHistory(t *testing.T) {
 	}
 }
 
+func TestAFloodOfRecordsDoesNotFillTheDisk(t *testing.T) {
+	file, now := open(t, t.TempDir()), time.Now()
+	capacity := ledger.Renders.Capacity()
+	for round := range 3 {
+		check(t, file.Save(slices.Repeat([]ledger.Cell{cell(ledger.Renders, now.Unix()+60, "a", 1, fmt.Sprint(round))}, capacity)))
+	}
+	check(t, file.Prune(t.Context(), now))
+	if got, err := values(file, ledger.Renders); len(got) != 2*capacity || got[0] != "1" {
+		t.Errorf("kept %d records (%v)", len(got), err)
+	}
+}
+
 func TestDamageIsNeverTakenForAnEmptyBudget(t *testing.T) {
 	for name, damage := range map[string]func([]byte) []byte{
 		"emptied":           func([]byte) []byte { return nil },
 		"cut in half":       func(b []byte) []byte { return b[:len(b)/2] },
 		"zeroed":            func(b []byte) []byte { return make([]byte, len(b)) },
-		"one page zeroed":   func(b []byte) []byte { clear(b[len(b)-4096:]); return b },
+		"one page zeroed":   func(b []byte) []byte { clear(b[4096:8192]); return b },
 		"one value changed": func(b []byte) []byte { return bytes.Replace(b, []byte("spent 790"), []byte("spent 000"), 1) },
 	} {
 		dir := t.TempDir()

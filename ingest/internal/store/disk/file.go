@@ -14,6 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 	_ "modernc.org/sqlite" // registers the driver
+
+	"github.com/cupo-dev/cupo/shared/ledger"
 )
 
 const (
@@ -34,7 +36,15 @@ CREATE TABLE cells (
 	version INTEGER NOT NULL,
 	value   BLOB    NOT NULL,
 	PRIMARY KEY (kind, at, name, writer)
-) WITHOUT ROWID`
+) WITHOUT ROWID;
+
+CREATE TABLE batches (
+	id      INTEGER PRIMARY KEY,
+	kind    INTEGER NOT NULL,
+	expires INTEGER NOT NULL,
+	count   INTEGER NOT NULL,
+	records BLOB    NOT NULL
+)`
 
 // ErrInUse reports a data folder that another process holds.
 var ErrInUse = errors.New("is in use by another cupo process")
@@ -46,10 +56,13 @@ type File struct {
 	lock *flock.Flock
 	db   *sql.DB
 
-	writing sync.Mutex
-	writer  *sql.Conn
-	upserts [rowsPerStatement + 1]*sql.Stmt
+	writing    sync.Mutex
+	writer     *sql.Conn
+	statements map[string]*sql.Stmt
+	// These are reused from commit to commit.
 	args    []any
+	single  []ledger.Cell
+	batches []batch
 
 	revising  sync.Mutex
 	revisions map[int64]int64
@@ -61,7 +74,10 @@ func Open(dir string) (*File, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot make the data folder: %w", err)
 	}
-	f := &File{path: filepath.Join(dir, Name), lock: flock.New(filepath.Join(dir, "lock")), revisions: map[int64]int64{}}
+	f := &File{
+		path: filepath.Join(dir, Name), lock: flock.New(filepath.Join(dir, "lock")),
+		statements: map[string]*sql.Stmt{}, revisions: map[int64]int64{},
+	}
 	if locked, err := f.lock.TryLock(); err != nil {
 		return nil, fmt.Errorf("cannot write in the data folder %s: %w", dir, err)
 	} else if !locked {
@@ -148,10 +164,8 @@ func damaged(path string, cause error) error {
 // Close releases the file and its folder.
 func (f *File) Close() error {
 	var errs []error
-	for _, upsert := range f.upserts {
-		if upsert != nil {
-			errs = append(errs, upsert.Close())
-		}
+	for _, statement := range f.statements {
+		errs = append(errs, statement.Close())
 	}
 	if f.writer != nil {
 		errs = append(errs, f.writer.Close())

@@ -133,7 +133,7 @@ func (s *Store) tidyLoop(ctx context.Context) {
 			now = steady
 		}
 		s.Do(func(l *ledger.Ledger) { l.Tidy(now) })
-		if err := s.file.Prune(ctx, now); err != nil {
+		if err := s.file.Prune(ctx, now); err != nil && ctx.Err() == nil {
 			s.log.Warn("cannot prune the data file", "error", err)
 		}
 	}

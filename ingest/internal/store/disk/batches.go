@@ -1,0 +1,115 @@
+package disk
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cupo-dev/cupo/shared/ledger"
+	"github.com/cupo-dev/cupo/shared/pack"
+)
+
+// batched reports whether a commit's records of this kind go together in one row.
+// Their keys are hashes, so a row for each would dirty a page for each.
+func batched(kind ledger.Kind) bool { return kind.Capacity() < math.MaxInt }
+
+// A batch is the records of one kind from one commit.
+type batch struct {
+	kind ledger.Kind
+	// expires is when the last of them does.
+	expires, count int64
+	records        []byte
+}
+
+// split sets apart the cells that are stored in batches. Both results are valid until the next call.
+func (f *File) split(cells []ledger.Cell) (single []ledger.Cell, batches []batch) {
+	f.single, f.batches = f.single[:0], f.batches[:0]
+	for _, cell := range cells {
+		if !batched(cell.Kind) {
+			f.single = append(f.single, cell)
+			continue
+		}
+		i := slices.IndexFunc(f.batches, func(b batch) bool { return b.kind == cell.Kind })
+		if i < 0 {
+			i, f.batches = len(f.batches), append(f.batches, batch{kind: cell.Kind, records: make([]byte, 0, 80*len(cells))})
+		}
+		b := &f.batches[i]
+		b.expires, b.count = max(b.expires, cell.At), b.count+1
+		b.records = pack.String(pack.Int(pack.String(pack.Int(b.records, cell.At), cell.Name), cell.Version), cell.Value)
+	}
+	return f.single, f.batches
+}
+
+func (f *File) insert(b batch) error {
+	return f.exec(`INSERT INTO batches (kind, expires, count, records) VALUES (?, ?, ?, ?)`, int64(b.kind), b.expires, b.count, seal(b.expires, nil, b.records))
+}
+
+// scanBatches visits records in the order in which they were saved, superseded ones too.
+func (f *File) scanBatches(kind ledger.Kind, from, to int64, visit func(ledger.Cell) error) error {
+	rows, err := f.db.Query(`SELECT expires, records FROM batches WHERE kind = ? AND expires >= ?`, kind, from)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var expires int64
+		var sealed sql.RawBytes
+		if err := rows.Scan(&expires, &sealed); err != nil {
+			return damaged(f.path, err)
+		}
+		records, intact := unseal(expires, nil, sealed)
+		if !intact {
+			return damaged(f.path, errChecksum)
+		}
+		for r := pack.NewReader(records); r.More(); {
+			cell := ledger.Cell{Address: ledger.Address{Kind: kind, At: r.Int(), Name: r.Text()}, Version: r.Int()}
+			// A copy, so that one live record does not hold its whole batch in memory.
+			if cell.Value = strings.Clone(r.Text()); cell.At < from || cell.At >= to {
+				continue
+			}
+			if err := visit(cell); err != nil {
+				return err
+			}
+		}
+	}
+	return rows.Err()
+}
+
+// pruneBatches drops batches that have expired, and the oldest of a kind that has
+// twice as many records as a ledger holds, which leaves room for superseded ones.
+func (f *File) pruneBatches(ctx context.Context, now time.Time) error {
+	rows, err := f.db.QueryContext(ctx, `SELECT id, kind, expires, count FROM batches ORDER BY id DESC`)
+	if err != nil {
+		return err
+	}
+	var doomed []int64
+	newer := map[ledger.Kind]int{}
+	for rows.Next() {
+		var id int64
+		var b batch
+		if err = rows.Scan(&id, &b.kind, &b.expires, &b.count); err != nil {
+			break
+		}
+		if b.expires < now.Unix() || newer[b.kind] >= 2*b.kind.Capacity() {
+			doomed = append(doomed, id)
+		} else {
+			newer[b.kind] += int(b.count)
+		}
+	}
+	if err := errors.Join(err, rows.Err(), rows.Close()); err != nil {
+		return err
+	}
+	for chunk := range slices.Chunk(doomed, rowsPerDelete) {
+		ids, _ := json.Marshal(chunk) // numbers can be marshalled
+		if err := cmp.Or(ctx.Err(), f.write(`DELETE FROM batches WHERE id IN (SELECT value FROM json_each(?))`, string(ids))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
