@@ -19,6 +19,10 @@ func measureCommands() {
 			measureFile(name, lines, "replay", config, writeLines("access.log", lines, crowd.logLine))
 		}
 	}
+	if name := "replay, every path a page"; wanted(name) {
+		everyPath := writeConfig(strings.Replace(guarded, "/town/*", "/**", 1))
+		measureFile(name, 1_000_000, "replay", everyPath, writeLines("access.log", 1_000_000, crowd.logLine))
+	}
 	for _, lines := range []int{1000, 1_000_000} {
 		if name := fmt.Sprintf("classify, %d lines", lines); wanted(name) {
 			measureFile(name, lines, "classify", config, writeLines("agents.txt", lines, func(int) string { return crowd.userAgent() }))
@@ -50,7 +54,7 @@ func timeCommand(name string, args ...string) (took time.Duration, peakMB float6
 
 func measureStartUp() {
 	defer stopAll()
-	sink := startPeer("bare", "")
+	sink := startPeer("constant", "")
 	config := writeConfig(siteConfig(1, 0, 1) + alerting(sink))
 	var ours, theirs []time.Duration
 	for range *rounds {

@@ -16,8 +16,8 @@ import (
 var (
 	binary   = flag.String("cupo", "", "the cupo binary")
 	only     = flag.String("only", "", "run only what matches this regular expression")
-	rounds   = flag.Int("rounds", 5, "how many times each measurement alternates with its baseline")
-	length   = flag.Duration("length", 2*time.Second, "how long each round lasts")
+	rounds   = flag.Int("rounds", 7, "how many times each measurement alternates with its baseline")
+	length   = flag.Duration("length", time.Second, "how long each round lasts")
 	logLines = flag.Int("lines", 10_000_000, "how many lines the large log has")
 	soakFor  = flag.Duration("soak", 0, "soak the service for this long, in place of the benchmarks")
 	peer     = flag.String("peer", "", "serve as this baseline (used by the benchmark itself)")

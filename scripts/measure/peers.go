@@ -11,25 +11,29 @@ import (
 	"github.com/redis/go-redis/v9"
 )
 
-// servePeer serves a baseline: "bare" reads the body and answers a constant,
-// "json" also decodes and encodes JSON, and "redis_rate" also asks Redis.
+// servePeer serves a baseline: "constant" drops the body and answers fixed bytes,
+// "bare" binds the JSON and answers JSON, and "redis_rate" also asks Redis.
 func servePeer(kind, address, redisAddress string) error {
 	limiter := redis_rate.NewLimiter(redis.NewClient(&redis.Options{Addr: redisAddress}))
 	constant := []byte(`{"allowed":true}`)
 	e := echo.New()
 	e.HideBanner, e.HidePort = true, true
 	e.Any("/*", func(c echo.Context) error {
-		if kind == "bare" {
+		if kind == "constant" {
 			if _, err := io.Copy(io.Discard, c.Request().Body); err != nil {
 				return err
 			}
 			return c.JSONBlob(http.StatusOK, constant)
 		}
 		var request struct {
-			Provider, Class string
-			Cost            int
+			Provider, Class, ID, Page, Path string
+			Cost                            int
 		}
-		if err := c.Bind(&request); err != nil {
+		var into any = &request
+		if c.Request().ContentLength > 1000 {
+			into = new([]struct{ Path string }) // a batch
+		}
+		if err := c.Bind(into); err != nil {
 			return err
 		}
 		reply := struct {

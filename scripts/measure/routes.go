@@ -33,9 +33,8 @@ type load struct {
 	public      bool
 	onRedis     bool
 	// large gives the config 20 providers, 200 budgets and 100 families of pages.
-	large bool
-	// peers are more baselines, beside bare echo.
-	peers []string
+	large           bool
+	besideRedisRate bool
 }
 
 func visitBody(userAgent string) string {
@@ -44,7 +43,7 @@ func visitBody(userAgent string) string {
 
 func loads() (all []load) {
 	calls := []load{
-		{name: "/allow", body: plainCall, peers: []string{"json", "redis_rate"}},
+		{name: "/allow", body: plainCall, besideRedisRate: true},
 		{name: "/allow with id", body: `{"provider":"p0","cost":1,"class":"crawler","id":"` + serial + `"}`},
 		{name: "/allow with page", body: `{"provider":"p0","cost":1,"page":"/town/` + serial + `"}`, distinct: 8000},
 		{name: "/allow refused", body: `{"provider":"p0","cost":2,"job":"refused"}`, refused: true},
@@ -97,12 +96,15 @@ func measureRoute(l *load) {
 	if l.large {
 		config = siteConfig(20, 10, 100)
 	}
-	kinds := append([]string{"bare"}, l.peers...)
+	kinds := []string{"bare", "constant"}
+	if l.besideRedisRate {
+		kinds = append(kinds, "redis_rate")
+	}
 	var peers []*server
 	for _, kind := range kinds {
 		peers = append(peers, startPeer(kind, redis.address))
 	}
-	if config += alerting(peers[0]); l.onRedis {
+	if config += alerting(peers[1]); l.onRedis {
 		config += fmt.Sprintf("[store]\nredis_url = \"redis://%s\"\n", redis.address)
 	}
 	cupo := startCupo(writeConfig(config))

@@ -23,7 +23,7 @@ const (
 // soak sends new paths, user agents, ids and addresses at a steady pace, and
 // fails if the service's memory passes its ceiling.
 func soak(duration time.Duration) {
-	cupo := startCupo(writeConfig("trusted_proxies = [\"127.0.0.1\"]\n" + siteConfig(1, 0, 1) + alerting(startPeer("bare", ""))))
+	cupo := startCupo(writeConfig("trusted_proxies = [\"127.0.0.1\"]\n" + siteConfig(1, 0, 1) + alerting(startPeer("constant", ""))))
 	client := &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
 	total, began := int64(soakPace*duration.Seconds()), time.Now()
 

@@ -55,11 +55,14 @@ func (a Amount) Plus(b Amount) Amount { return min(a+b, ceiling) }
 func (a Amount) String() string { return humanize.Commaf(a.Float()) }
 
 // MarshalJSON writes a number of units.
-func (a Amount) MarshalJSON() ([]byte, error) {
+func (a Amount) MarshalJSON() ([]byte, error) { return a.AppendJSON(nil), nil }
+
+// AppendJSON appends a number of units.
+func (a Amount) AppendJSON(b []byte) []byte {
 	if a%Unit == 0 {
-		return strconv.AppendInt(nil, int64(a/Unit), 10), nil
+		return strconv.AppendInt(b, int64(a/Unit), 10)
 	}
-	return strconv.AppendFloat(nil, a.Float(), 'f', -1, 64), nil
+	return strconv.AppendFloat(b, a.Float(), 'f', -1, 64)
 }
 
 // UnmarshalJSON reads a number of units.

@@ -68,6 +68,9 @@ type Reading struct {
 // Read interprets a reply received at now. The preset is "", "open-meteo" or "aemet".
 func Read(reply Reply, preset string, now time.Time) Reading {
 	headers := freshHeaders(reply.Headers)
+	if headers == nil && reply.Status < statusBadRequest && preset != "aemet" {
+		return Reading{} // most replies
+	}
 	policies := readPolicies(headers["ratelimit-policy"])
 	said := readBody(reply, preset, policies)
 	reading := Reading{
@@ -90,12 +93,19 @@ func Read(reply Reply, preset string, now time.Time) Reading {
 
 // freshHeaders lower-cases the names. A reply that sat in a cache has none to trust.
 func freshHeaders(given map[string]string) map[string]string {
-	headers := make(map[string]string, len(given))
+	var headers map[string]string
 	for name, value := range given {
-		headers[strings.ToLower(name)] = strings.TrimSpace(value)
-	}
-	if age, ok := amount(headers["age"]); ok && age > 0 {
-		return nil
+		switch name = strings.ToLower(name); {
+		case name == "age":
+			if age, ok := amount(strings.TrimSpace(value)); ok && age > 0 {
+				return nil
+			}
+		case name == "retry-after", strings.Contains(name, "limit"), strings.Contains(name, "remaining"):
+			if headers == nil {
+				headers = map[string]string{}
+			}
+			headers[name] = strings.TrimSpace(value)
+		}
 	}
 	return headers
 }

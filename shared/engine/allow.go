@@ -15,6 +15,7 @@ type Decision struct {
 	wire.AllowReply
 	// Quotas are all that apply to the caller. The reply describes the first.
 	Quotas []Quota
+	At     time.Time
 }
 
 // A verdict is what enforcement makes of a call for one spender.
@@ -98,7 +99,7 @@ func (e *Engine) answer(decision *Decision, g *grant, v *verdict, now time.Time)
 			quotas = append(quotas, v.claims[i].quota(v.granted, now))
 		}
 	}
-	decision.Quotas = quotas
+	decision.Quotas, decision.At = quotas, now
 	decision.AllowReply = wire.AllowReply{
 		Granted:   g.granted,
 		Class:     g.spender.Class,

@@ -62,10 +62,14 @@ func write(c echo.Context, status int, contentType []string, reply any) error {
 	if err != nil {
 		return err
 	}
+	return send(c, status, contentType, body)
+}
+
+func send(c echo.Context, status int, contentType []string, body []byte) error {
 	response := c.Response()
 	response.Header()[echo.HeaderContentType] = contentType
 	response.WriteHeader(status)
-	_, err = response.Write(append(body, '\n'))
+	_, err := response.Write(append(body, '\n'))
 	return err
 }
 

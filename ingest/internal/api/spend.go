@@ -18,6 +18,7 @@ import (
 type exchange struct {
 	request  wire.Allow
 	decision engine.Decision
+	reply    [256]byte
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
@@ -37,7 +38,10 @@ func (a *API) allow(c echo.Context, holder *auth.Holder) error {
 	}
 
 	header, status := c.Response().Header(), http.StatusOK
-	setRateLimit(header, x.decision.Quotas, a.guard.Now())
+	setRateLimit(header, x.decision.Quotas, x.decision.At)
+	if x.decision.Refusal == (wire.Refusal{}) {
+		return send(c, status, jsonType, x.decision.AppendGrant(x.reply[:0]))
+	}
 	if !x.decision.Allowed {
 		status = http.StatusTooManyRequests
 		header.Set(echo.HeaderRetryAfter, strconv.FormatInt(x.decision.RetryAfter, 10))

@@ -2,8 +2,8 @@
 // starts a goroutine and makes a further read to notice a client that has gone,
 // which costs a handler that waits for a commit about a quarter of its throughput.
 //
-// A handler gets the whole body at once, its reply is sent when it returns, and
-// it must keep no part of the request after that.
+// A handler gets the whole body at once, and its reply is sent when it returns.
+// It must neither change the request nor keep it.
 package httpd
 
 import (
@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/valyala/fasthttp"
-	"github.com/valyala/fasthttp/fasthttpadaptor"
 
 	"github.com/cupo-dev/cupo/shared/wire"
 )
@@ -93,9 +92,8 @@ func (s *Server) handle(call *fasthttp.RequestCtx, bodyTooLarge bool) {
 			writeProblem(call, http.StatusInternalServerError, "the service failed; its log says why")
 		}
 	}()
-	x := &call.Conn().(*socket).exchange
-	x.begin(call)
-	if err := fasthttpadaptor.ConvertRequest(call, &x.request, true); err != nil {
+	x := call.Conn().(*socket).exchange
+	if err := x.begin(call); err != nil {
 		writeProblem(call, http.StatusBadRequest, "the request's target is malformed")
 		return
 	}

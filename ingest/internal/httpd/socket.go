@@ -3,11 +3,8 @@ package httpd
 import (
 	"io"
 	"net"
-	"net/http"
 	"sync/atomic"
 	"time"
-
-	"github.com/valyala/fasthttp"
 )
 
 type sockets struct{ net.Listener }
@@ -17,13 +14,13 @@ func (l sockets) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &socket{Conn: accepted, exchange: exchange{header: http.Header{}}}, nil
+	return &socket{Conn: accepted, exchange: newExchange(accepted.RemoteAddr())}, nil
 }
 
 // A socket is a connection, with the memory that its requests reuse.
 type socket struct {
 	net.Conn
-	exchange exchange
+	exchange *exchange
 	// unread is set when the client may still be sending.
 	unread atomic.Bool
 }
@@ -36,37 +33,4 @@ func (s *socket) Close() error {
 		_, _ = io.Copy(io.Discard, tcp)
 	}
 	return s.Conn.Close()
-}
-
-// An exchange is one request, and the http.ResponseWriter of its reply.
-type exchange struct {
-	call      *fasthttp.RequestCtx
-	request   http.Request
-	header    http.Header
-	committed bool
-}
-
-func (x *exchange) begin(call *fasthttp.RequestCtx) {
-	clear(x.header)
-	*x = exchange{call: call, request: http.Request{Header: x.request.Header}, header: x.header}
-}
-
-func (x *exchange) Header() http.Header { return x.header }
-
-func (x *exchange) WriteHeader(status int) {
-	if x.committed {
-		return
-	}
-	x.committed = true
-	x.call.SetStatusCode(status)
-	for name, values := range x.header {
-		for _, value := range values {
-			x.call.Response.Header.Add(name, value)
-		}
-	}
-}
-
-func (x *exchange) Write(body []byte) (int, error) {
-	x.WriteHeader(http.StatusOK)
-	return x.call.Write(body)
 }
