@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"runtime/debug"
 
 	"github.com/alecthomas/kong"
@@ -69,6 +70,15 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		return 1
 	}
 	return 0
+}
+
+// tuneCollector collects garbage rarely while the heap is small, as it usually is,
+// and often as it nears so many bytes. The environment overrides it.
+func tuneCollector(bytes int64) {
+	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(400)
+		debug.SetMemoryLimit(bytes)
+	}
 }
 
 type versionCommand struct{}

@@ -36,6 +36,7 @@ func (c replayCommand) Run(s *session) error {
 	}
 	defer source.Close()
 
+	tuneCollector(110 << 20)
 	var trace io.Writer
 	if c.Trace {
 		trace = s.stdout

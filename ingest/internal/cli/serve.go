@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -30,7 +29,7 @@ func (c serveCommand) Run(s *session) (err error) {
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer signal.Stop(hangUps)
 
-	tuneRuntime()
+	tuneCollector(150 << 20)
 	log := s.logger(slog.LevelInfo)
 	cfg, err := c.load(s.configPath, log)
 	if err != nil {
@@ -63,15 +62,6 @@ func (c serveCommand) Run(s *session) (err error) {
 			// A file that has gone missing must not bring the starter in.
 			c.reload(node, cmp.Or(cfg.Path, config.DefaultPath), log)
 		}
-	}
-}
-
-// tuneRuntime collects garbage rarely while the heap is small, as it usually is,
-// and often when a flood has filled every table. The environment overrides it.
-func tuneRuntime() {
-	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(400)
-		debug.SetMemoryLimit(150 << 20)
 	}
 }
 
