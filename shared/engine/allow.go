@@ -93,7 +93,8 @@ func (e *Engine) judge(l *ledger.Ledger, call *Call, spender *policy.Spender, he
 }
 
 func (e *Engine) answer(decision *Decision, g *grant, v *verdict, now time.Time) {
-	quotas := append(decision.Quotas[:0], v.claims[v.decisive].quota(v.granted, now))
+	quotas := decision.Quotas[:0]
+	quotas = append(quotas, v.claims[v.decisive].quota(v.granted, now))
 	for i := range v.claims {
 		if i != v.decisive {
 			quotas = append(quotas, v.claims[i].quota(v.granted, now))

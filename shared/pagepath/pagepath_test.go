@@ -50,17 +50,18 @@ func TestMatchAgreesWithARegularExpression(t *testing.T) {
 	asRegexp := map[string]string{"a": "/a", "ab": "/ab", "*": "/[^/]+", "a*": "/a[^/]*", "**": "(/[^/]+)*"}
 	rapid.Check(t, func(t *rapid.T) {
 		segments := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "ab", "*", "a*", "**"}), 0, 4).Draw(t, "pattern")
-		expression := ""
+		var parts []string
 		for _, segment := range segments {
-			expression += asRegexp[segment]
+			parts = append(parts, asRegexp[segment])
 		}
+		expression := regexp.MustCompile("^" + strings.Join(parts, "") + "$")
 		pattern, err := pagepath.ParsePattern("/" + strings.Join(segments, "/"))
 		if err != nil {
 			t.Fatal(err)
 		}
 		for range 30 {
 			path := "/" + strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "ab", "b"}), 0, 5).Draw(t, "path"), "/")
-			if want := regexp.MustCompile("^" + expression + "$").MatchString(strings.TrimSuffix(path, "/")); pattern.Match(path) != want {
+			if want := expression.MatchString(strings.TrimSuffix(path, "/")); pattern.Match(path) != want {
 				t.Fatalf("%v on %s: want %v", pattern, path, want)
 			}
 		}

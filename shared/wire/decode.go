@@ -27,7 +27,7 @@ func Decode[T any](body []byte, request *T) error {
 	}
 	rest, err := json.Parse(body, request, json.DisallowUnknownFields)
 	if err != nil || len(rest) > 0 {
-		return cmp.Or(findFault[T](body), Invalid("", "the body is not one valid JSON object"))
+		return cmp.Or(findFault[T](body), errNotAnObject)
 	}
 	if bytes.Contains(body, null) {
 		return findFault[T](body)
@@ -80,7 +80,10 @@ func InItem(index int, err error) error {
 	return err
 }
 
-var null = []byte("null")
+var (
+	null           = []byte("null")
+	errNotAnObject = Invalid("", "the body is not one valid JSON object")
+)
 
 // findFault decodes the fields one at a time, because no decoder names the
 // field for every kind of fault. It returns nil if no field has one.
@@ -90,7 +93,7 @@ func findFault[T any](body []byte) error {
 	for fields.More() {
 		key, err := fields.Token()
 		if err != nil {
-			break
+			return errNotAnObject
 		}
 		name := fmt.Sprintf("%.64v", key)
 		var value stdjson.RawMessage
