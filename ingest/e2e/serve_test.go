@@ -199,7 +199,8 @@ func TestMissingTokensAreMadeOnceAndKeptPrivate(t *testing.T) {
 func TestNothingAboutVisitorsOrIDsReachesTheDisk(t *testing.T) {
 	t.Parallel()
 	node := cupotest.Start(t, monthOf(10)+"[[pages]]\nmatch = \"/**\"\nfresh_for = \"1h\"\ncosts = { p = 1 }\n")
-	node.Post("/visit", cupotest.AppToken, `{"path":"/a?q=PRIVATE","ip":"203.0.113.77","user_agent":"Mozilla/5.0 (X11; Linux x86_64; PRIVATE; rv:140.0) Gecko/20100101 Firefox/140.0"}`)
+	const phone = "Mozilla/5.0 (Linux; Android 14; PRIVATE) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/141.0.0.0 Mobile Safari/537.36"
+	mustBe(t, "person", node.Post("/visit", cupotest.AppToken, `{"path":"/a?q=PRIVATE","ip":"203.0.113.77","user_agent":"`+phone+`"}`).Get("class"))
 	node.Post("/allow", cupotest.AppToken, `{"provider":"p","id":"PRIVATE","page":"/a?q=PRIVATE","url":"https://example.com/?key=PRIVATE"}`)
 	node.Post("/beacon", "", `{"path":"/a?q=PRIVATE"}`)
 	node.Stop()
