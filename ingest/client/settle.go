@@ -30,7 +30,7 @@ func (c *Client) settle(ctx context.Context, s wire.Settle, res *http.Response, 
 	report := func(head []byte) {
 		// Some providers put errors in small 200 replies. A large one is data.
 		if failed || len(head) < headBytes {
-			s.Body = readable(head, gzipped)
+			s.Body = wire.Text(readable(head, gzipped))
 		}
 		c.outbox.add(&s)
 		close(reported)

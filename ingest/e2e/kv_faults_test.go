@@ -74,6 +74,6 @@ func TestKVNeedsItsTokenAndItsIDs(t *testing.T) {
 	n.Stop()
 	n.WriteConfig(monthOf(10) + kvtest.Start(t, time.Now).Config())
 	mustContain(t, n.Run("serve", "--listen", "127.0.0.1:0").Stderr, "CLOUDFLARE_API_TOKEN is not set")
-	n.WriteConfig(monthOf(10) + "[kv]\naccount_id = \"...\"\nwrites_per_day = 0\n")
+	n.WriteConfig(monthOf(10) + "[kv]\naccount_id = \"my account\"\nwrites_per_day = 0\n")
 	mustContain(t, n.Run("check").Stderr, "kv.account_id: must be the id", "kv.namespace_id: must be the id", "kv.writes_per_day: must be from 1")
 }

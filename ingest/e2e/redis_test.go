@@ -112,7 +112,7 @@ func TestRedisOverTLSWithAPassword(t *testing.T) {
 	mustBe(t, "false redis", spendOn(node, 1).Get("degraded"), node.Report().Get("store", "kind"))
 	node.Stop()
 
-	for _, password := range []string{"wrong-password", "wrong%password"} {
+	for _, password := range []string{"wrong-password", "wrong%password", "/wrong-password"} {
 		result := cupotest.Run(t, node.Dir, "", []string{url(password)}, "serve", "--listen", "127.0.0.1:0")
 		mustContain(t, result.Stderr, "Redis")
 		mustBe(t, "1 false", result.Status, strings.Contains(result.Stderr, password))

@@ -194,6 +194,12 @@ func TestMissingTokensAreMadeOnceAndKeptPrivate(t *testing.T) {
 	node.Stop()
 	node.Restart()
 	mustBe(t, "200 401 0", node.Post("/allow", token, `{"provider":"p"}`).Status, node.Post("/allow", "", `{"provider":"p"}`).Status, node.Run("report").Status)
+
+	// Deleting a line revokes its token, even if the editor drops the last line's end.
+	mustSucceed(t, os.WriteFile(path, []byte(strings.Fields(string(text))[1]), 0o600))
+	node.Signal(syscall.SIGHUP)
+	cupotest.Eventually(t, "the reload", func() bool { return strings.Contains(node.Output(), "reloaded") })
+	mustBe(t, "401 0", node.Post("/allow", token, `{"provider":"p"}`).Status, node.Run("report").Status)
 }
 
 func TestNothingAboutVisitorsOrIDsReachesTheDisk(t *testing.T) {

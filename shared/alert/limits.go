@@ -73,8 +73,9 @@ func (s scope) watchForecast(g *engine.Gauge) {
 		}
 		r := reading{clear: p.Projected <= (1-clearance)*g.Max.Float()}
 		if runsOut = cmp.Or(p.RunsOutAt, closeCall(&p, g)); !runsOut.IsZero() {
-			due := runsOut.Add(-time.Duration(leadMargin * float64(lead)))
-			r.step = stepIf(!s.now.Before(due))
+			surely := s.atTheLatest(runsOut, &p, g)
+			due := surely.Add(-time.Duration(leadMargin * float64(lead)))
+			r.step = stepIf(!s.now.Before(due) && !surely.After(g.Window.End))
 			s.lookAgainBy(due)
 		}
 		if e, state = before.inWindow(subject, r, g); e == before {
@@ -89,6 +90,17 @@ func (s scope) watchForecast(g *engine.Gauge) {
 		}
 		s.raiseWithSpender(a)
 	}
+}
+
+// atTheLatest puts off the end of a week's or a month's limit while Cupo has seen
+// less than a day: those hours may be all that a nightly job spends in one.
+func (s scope) atTheLatest(runsOut time.Time, p *forecast.Projection, g *engine.Gauge) time.Time {
+	const day = 24 * time.Hour
+	seen := max(leastHistory, s.now.Sub(s.pace.Since))
+	if p.Learned || g.Per == window.Day || seen >= day {
+		return runsOut
+	}
+	return s.now.Add(time.Duration(float64(runsOut.Sub(s.now)) * float64(day) / float64(seen)))
 }
 
 // closeCall returns when a limit comes so near its end that the forecast's own

@@ -69,7 +69,7 @@ func (a Amount) AppendJSON(b []byte) []byte {
 func (a *Amount) UnmarshalJSON(text []byte) error {
 	units, err := strconv.ParseFloat(string(text), 64)
 	if err != nil {
-		return ErrRange
+		return errors.New("must be a plain number, such as 6200 or 3.6")
 	}
 	if units > Max.Float() && units <= ceiling.Float() {
 		// Sums in a report may pass Max. Requests are bounded where they are validated.

@@ -31,7 +31,8 @@ type verdict struct {
 // refuses it and charges nothing. It overwrites the decision, reusing its Quotas.
 func (e *Engine) Allow(l *ledger.Ledger, call *Call, now time.Time, decision *Decision) {
 	p := call.provider
-	if first, repeated := readGrant(l, call.id, now); repeated {
+	first, repeated := call.findGrant(l, false, now)
+	if repeated {
 		claims := e.claim(l, p, &first.spender, p.holds(l, now), now)
 		e.answer(decision, &first, &verdict{claims: claims, decisive: tightest(claims)}, now)
 		if e.policy.Shadow {
@@ -53,7 +54,7 @@ func (e *Engine) Allow(l *ledger.Ledger, call *Call, now time.Time, decision *De
 		}
 	}
 
-	g := grant{at: now, spender: spender, basis: basis, granted: v.granted}
+	g := grant{key: first.key, at: now, spender: spender, basis: basis, granted: v.granted}
 	if e.policy.Shadow {
 		g.granted, g.excess = call.cost, call.cost-v.granted
 	}
@@ -109,6 +110,9 @@ func (e *Engine) answer(decision *Decision, g *grant, v *verdict, now time.Time)
 		ResetsAt:  quotas[0].Window.End,
 		Refusal:   v.refusal,
 	}
+	if reason := v.refusal.Reason; reason == wire.Paused || reason == wire.ProviderRefused {
+		decision.ResetsAt = time.Unix(now.Unix()+v.refusal.RetryAfter, 0).In(decision.ResetsAt.Location())
+	}
 	decision.Allowed = e.shadow(&decision.Refusal)
 }
 
@@ -123,8 +127,8 @@ func (e *Engine) spend(l *ledger.Ledger, call *Call, g *grant, now time.Time) {
 	}
 	call.provider.charge(l, g, g.cost, g.excess)
 	call.provider.tally(l, g.at, g.series(), &counts)
-	if call.id != (ledger.Key{}) {
-		e.writeGrant(l, call.id, g, now, now.Add(grantLife))
+	if call.id != "" {
+		e.writeGrant(l, g, now, now.Add(grantLife))
 	}
 }
 
@@ -132,9 +136,21 @@ func (e *Engine) spend(l *ledger.Ledger, call *Call, g *grant, now time.Time) {
 func (p *provider) charge(l *ledger.Ledger, g *grant, cost, ofWhichExcess amount.Amount) {
 	var buffer [maxMeters]*meter
 	for _, m := range p.meters(buffer[:0], &g.spender) {
-		m.add(l, used, g.at, cost)
+		m.add(l, used, g.at, p.counted(l, m, g, cost))
 		if ofWhichExcess != 0 {
 			m.add(l, excess, g.at, ofWhichExcess)
 		}
 	}
+}
+
+// counted is how much of a cost a meter counts. A job's oversized call fills an
+// elastic limit only up to the people's reserve.
+func (p *provider) counted(l *ledger.Ledger, m *meter, g *grant, cost amount.Amount) amount.Amount {
+	if !m.Elastic || g.spender.Class != wire.Job {
+		return cost
+	}
+	if limit := m.Max - m.Max.Times(p.Reserve); cost > limit {
+		return max(0, limit-m.read(l, used, g.at))
+	}
+	return cost
 }

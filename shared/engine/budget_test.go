@@ -49,11 +49,14 @@ func TestARefusalNamesTheLongestWait(t *testing.T) {
 	s.expect("true true", s.allow(`"cost":5`).Allowed, strings.Contains(s.allow(`"cost":6`).Detail, "never fits"))
 }
 
-func TestAJobsOneLargeCallPassesAnUntouchedElasticLimit(t *testing.T) {
+func TestAJobsOneLargeCallPassesAnElasticLimitAndLeavesTheReserve(t *testing.T) {
 	s := newSite(t, 7000, func(s *site) {
+		s.provider.Reserve = 0.1
 		s.provider.Limits = append(s.provider.Limits, policy.Limit{Schedule: limit(window.Minute, 0).Schedule, Max: units(600), Elastic: true})
 	})
+	s.allow(`"cost":4`)
 	s.expect("minute true minute", s.allow(`"cost":669`).Limit, s.allow(`"job":"map","cost":669`).Allowed, s.allow(`"job":"map","cost":669`).Limit)
+	s.expect("60 733", s.allow(`"cost":100,"partial":true`).Granted, s.used())
 	s.wait(time.Minute)
 	s.expect("day", s.allow(`"job":"map","cost":6400`).Limit)
 }
@@ -77,6 +80,13 @@ func TestATeamCannotTouchAnothersGrant(t *testing.T) {
 	s := newSite(t, 100)
 	s.allow(`"id":"a","cost":4,"team":"sweep"`)
 	s.expect("false 4", s.settle(`"id":"a","cost":0,"team":"desk"`), s.used())
+	for range 2 {
+		s.allow(`"id":"b","cost":1,"team":"sweep"`)
+		s.allow(`"id":"b","cost":10,"team":"desk"`)
+	}
+	s.expect("true 35", s.settle(`"id":"b","cost":30,"team":"desk"`), s.used())
+	// Only a token with no team of its own can leave the team out.
+	s.expect("true 34", s.settle(`"id":"a","cost":3`), s.used())
 }
 
 func TestAGrantThatIsNeverSettledStaysSpent(t *testing.T) {

@@ -15,8 +15,9 @@ type Call struct {
 	provider *provider
 	cost     amount.Amount
 	partial  bool
-	// id is zero when the caller gave none.
-	id ledger.Key
+	// id is empty when the caller gave none, and idKey is its hash with the provider's name.
+	id    string
+	idKey ledger.Key
 	// spender and basis are what the request itself says. A page may say more.
 	spender policy.Spender
 	basis   wire.Basis
@@ -45,8 +46,7 @@ func (e *Engine) prepareCall(request *wire.Call) (Call, error) {
 		return Call{}, wire.Invalid("url", "asks for a call that would cost more than %v", wire.MaxCost)
 	}
 	if request.ID != "" {
-		// One team's ids mean nothing to another.
-		call.id = ledger.KeyOf(p.Name, request.Team, request.Environment, request.ID)
+		call.id, call.idKey = request.ID, ledger.KeyOf(p.Name, request.ID)
 	}
 	if request.Page != "" {
 		call.page = e.page(request.Page)

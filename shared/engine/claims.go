@@ -52,10 +52,13 @@ func (e *Engine) claim(l *ledger.Ledger, p *provider, spender *policy.Spender, h
 	return e.claims
 }
 
-// stretch lets a job's one large call through an elastic limit that nothing has
-// touched. Without it, a call over 600 places could never be made at all.
+// stretch lets a job's oversized call through an elastic limit that has any room.
+// Without it, a call for over 600 places could never be made at all.
 func (c *claim) stretch(cost amount.Amount) {
-	if c.meter.Elastic && cost > c.cap && c.room == c.cap {
+	if !c.meter.Elastic || cost <= c.cap {
+		return
+	}
+	if c.cap = cost; c.room > 0 {
 		c.left, c.underCap, c.room = cost, cost, cost
 	}
 }

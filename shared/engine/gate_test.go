@@ -101,3 +101,10 @@ func TestShadowModeLetsCrawlersInAndCountsTheSaving(t *testing.T) {
 	admission := s.visit("/town/x", googlebot)
 	s.expect("true true 0", admission.Allowed, *admission.WouldRefuse, admission.Status)
 }
+
+func TestALateSettlementLeavesAFreshPageFresh(t *testing.T) {
+	s := newSite(t, 100, pagesPerDay(0, false))
+	s.open("/town/a", browser)
+	s.settle(`"cost":4,"page":"/town/a","at":%q`, s.now.Add(-7*time.Hour).Format(time.RFC3339))
+	s.expect("true", s.visit("/town/a", googlebot).Allowed)
+}

@@ -55,7 +55,8 @@ func (e *Engine) reconcile(l *ledger.Ledger, p *provider, m *meter, quota balanc
 	}
 	remaining := amount.Unit.Times(quota.Remaining)
 	theirs := max(0, limit-remaining)
-	if missing := theirs - m.read(l, used, now); missing > 0 {
+	// While degraded, the difference may be spend that is counted where this node cannot see.
+	if missing := theirs - m.read(l, used, now); missing > 0 && !l.Degraded() {
 		m.add(l, used, now, missing)
 		m.add(l, unexplained, now, missing)
 		if m == p.limits[0] {
@@ -66,6 +67,26 @@ func (e *Engine) reconcile(l *ledger.Ledger, p *provider, m *meter, quota balanc
 	if m.Per.Long() {
 		e.buffer = pack.Int(pack.Int(pack.Int(e.buffer[:0], now.Unix()), theirs), remaining)
 		l.Put(ledger.Notes, m.balanceKey(), e.buffer, now, ledger.Forever)
+	}
+}
+
+// explain keeps a call that is reported late from counting twice, when the
+// provider's own figure has included it since.
+func (p *provider) explain(l *ledger.Ledger, g *grant, now time.Time) {
+	if g.at.Unix() >= now.Unix() {
+		return
+	}
+	for _, m := range p.limits {
+		said := m.balance(l, g.at)
+		if said == nil || !g.at.Before(said.At) {
+			continue
+		}
+		known := min(g.cost, m.read(l, unexplained, g.at))
+		m.add(l, used, g.at, -known)
+		m.add(l, unexplained, g.at, -known)
+		if m == p.limits[0] && known > 0 {
+			p.tally(l, said.At, &tally.Series{Book: tally.Unexplained}, new(tally.Correction(-known)))
+		}
 	}
 }
 

@@ -23,6 +23,9 @@ type meter struct {
 	keep int64
 }
 
+// ShortKeep is how long the counter of a second, a minute or an hour outlives its window.
+const ShortKeep = 2 * time.Hour
+
 // A dial is one of a meter's counters.
 type dial int
 
@@ -37,7 +40,7 @@ const (
 )
 
 func newMeter(owner string, budget policy.Budget) *meter {
-	m := &meter{Budget: budget, label: string(budget.Per), windows: window.Cursor{Schedule: budget.Schedule}, keep: 2 * 3600}
+	m := &meter{Budget: budget, label: string(budget.Per), windows: window.Cursor{Schedule: budget.Schedule}, keep: int64(ShortKeep / time.Second)}
 	if !m.isLimit() {
 		m.label = budget.Consumer.String() + "/" + m.label
 	}

@@ -97,3 +97,22 @@ func TestAFailedCallStaysChargedUnlessFailuresAreFree(t *testing.T) {
 	s.settle(`"id":"b","status":500`)
 	s.expect("4", s.used())
 }
+
+func TestSpendThatTheProviderCountedFirstIsNotCountedAgain(t *testing.T) {
+	s := newSite(t, 0, monthly)
+	const theirs = `"headers":{"X-RateLimit-Limit":10000,"X-RateLimit-Remaining":["9400"]}`
+	s.ledger.Degrade(3)
+	s.settle(theirs)
+	s.expect("0", s.used())
+	s.ledger.Recover()
+	s.settle(theirs)
+	s.settle(`"id":"during-outage","cost":500,"at":%q`, s.now.Add(-time.Hour).Format(time.RFC3339))
+	s.expect("600 100 100 500", s.used(), s.standing().Limits[0].Unexplained, s.total(tally.Unexplained, "").Spent(), s.spent(""))
+}
+
+func TestAProvidersBodyMayComeParsed(t *testing.T) {
+	s := newSite(t, 7000, func(s *site) { s.provider.Preset = "open-meteo" })
+	s.settle(`"status":429,"body":{"error":true,"reason":"Hourly API request limit exceeded."}`)
+	refused := s.allow(`"cost":1`)
+	s.expect("provider 3600 11:00:00", refused.Reason, refused.RetryAfter, refused.ResetsAt.Format(time.TimeOnly))
+}

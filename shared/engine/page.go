@@ -83,12 +83,13 @@ func (e *Engine) rendered(l *ledger.Ledger, call *Call, g *grant, visit *cause, 
 	p := &call.page
 	e.tallyPage(l, g.at, tally.OfPage(tally.PageSpend, call.provider.Name, p.path), &tally.Tally{tally.Count: 1, tally.Charged: int64(g.cost)})
 	if p.family != nil {
-		age, fresh := p.lastRender(l, g.at)
+		age, fresh := p.lastRender(l, now)
 		if visit == nil && !fresh {
 			// No visit counted this render. A person's may still be on its way.
 			e.tally(l, g.at, trafficSeries(&g.spender), &tally.Tally{tally.Cold: 1})
 		}
-		if !fresh || age > 0 {
+		// A call that is reported late must not make a fresh page older.
+		if !fresh || age > now.Sub(g.at) {
 			e.buffer = pack.Int(e.buffer[:0], g.at.UnixMilli())
 			l.Put(ledger.Renders, p.key, e.buffer, now, g.at.Add(p.family.FreshFor))
 		}

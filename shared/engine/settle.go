@@ -37,7 +37,7 @@ func (e *Engine) PrepareSettle(request *wire.Settle, now time.Time) (Settlement,
 			return Settlement{}, wire.Invalid("at", "must be within the last 35 days")
 		}
 	}
-	reply := balance.Reply{Status: request.Status, Headers: request.Headers, Body: request.Body}
+	reply := balance.Reply{Status: request.Status, Headers: request.Headers, Body: string(request.Body)}
 	s.reading = balance.Read(reply, call.provider.Preset, s.at)
 	if s.reading.Failed && call.provider.FailuresAreFree {
 		s.cost, s.priced = 0, true
@@ -49,15 +49,16 @@ func (e *Engine) PrepareSettle(request *wire.Settle, now time.Time) (Settlement,
 // had none. It never refuses, because the call has been made. It reports whether
 // the id was known.
 func (e *Engine) Settle(l *ledger.Ledger, s *Settlement, now time.Time) bool {
-	g, matched := readGrant(l, s.id, now)
+	g, matched := s.findGrant(l, true, now)
 	switch {
 	case matched && s.priced && s.cost != g.cost:
 		e.correct(l, s, &g, now)
 	case !matched && s.priced:
-		g = grant{at: s.at, granted: s.cost, cost: s.cost}
+		g = grant{key: g.key, at: s.at, granted: s.cost, cost: s.cost}
 		var visit *cause
 		g.spender, g.basis, visit = s.attribute(l, s.at)
 		e.spend(l, &s.Call, &g, now)
+		s.provider.explain(l, &g, now)
 		if s.page.path != "" && s.cost > 0 {
 			e.rendered(l, &s.Call, &g, visit, now)
 		}
@@ -80,5 +81,5 @@ func (e *Engine) correct(l *ledger.Ledger, s *Settlement, g *grant, now time.Tim
 	counts[tally.WouldSave] = int64(excessDelta)
 	s.provider.tally(l, g.at, g.series(), &counts)
 	g.cost, g.excess = s.cost, g.excess+excessDelta
-	e.writeGrant(l, s.id, g, now, now)
+	e.writeGrant(l, g, now, now)
 }

@@ -22,15 +22,19 @@ const (
 	lateVisit = 2 * time.Second
 )
 
-// A client is a browser at an address. Only a keyed hash of it is kept, and never on disk.
-type client struct {
-	ip        netip.Addr
-	userAgent string
+// clientKey is a keyed hash of an address, which is all that is kept of it, and never
+// on disk. The user agent is left out, or one sender could make any number of keys.
+func (e *Engine) clientKey(ip netip.Addr) ledger.Key {
+	network := Network(ip).As16()
+	return ledger.KeyOf(e.options.Secret, string(network[:]))
 }
 
-func (e *Engine) clientKey(c client) ledger.Key {
-	address := c.ip.As16()
-	return ledger.KeyOf(e.options.Secret, string(address[:]), c.userAgent)
+// Network is who an address stands for. One IPv6 user has a whole /64.
+func Network(address netip.Addr) netip.Addr {
+	if address.Is6() {
+		return netip.PrefixFrom(address, 64).Masked().Addr()
+	}
+	return address
 }
 
 // A trail is what a client has done.
@@ -55,10 +59,10 @@ func (e *Engine) writeTrail(l *ledger.Ledger, key ledger.Key, t trail, now time.
 // watch notes that a browser opened a cold page, and reports it once it has
 // opened too many without running any.
 func (e *Engine) watch(l *ledger.Ledger, v *Visit, now time.Time) {
-	if !v.client.ip.IsValid() {
+	if !v.ip.IsValid() {
 		return
 	}
-	key := e.clientKey(v.client)
+	key := e.clientKey(v.ip)
 	t := readTrail(l, key, now)
 	if t.vouched {
 		return
@@ -89,10 +93,10 @@ func (e *Engine) watch(l *ledger.Ledger, v *Visit, now time.Time) {
 
 // vouch notes that a client ran a page, as a real browser does.
 func (e *Engine) vouch(l *ledger.Ledger, v *Visit, now time.Time) {
-	if !v.client.ip.IsValid() {
+	if !v.ip.IsValid() {
 		return
 	}
-	if key := e.clientKey(v.client); !readTrail(l, key, now).vouched {
+	if key := e.clientKey(v.ip); !readTrail(l, key, now).vouched {
 		e.writeTrail(l, key, trail{vouched: true}, now)
 	}
 }

@@ -20,7 +20,8 @@ const statusUnavailable = 503
 type Visit struct {
 	page    page
 	visitor policy.Spender
-	client  client
+	// ip is the zero Addr when it is not known.
+	ip netip.Addr
 }
 
 // Admission is the answer to a Visit.
@@ -35,21 +36,21 @@ func (e *Engine) PrepareVisit(request *wire.Visit) (Visit, error) {
 	if err := request.Validate(); err != nil {
 		return Visit{}, err
 	}
-	visit := Visit{page: e.page(request.Path), client: client{userAgent: request.UserAgent}}
+	visit := Visit{page: e.page(request.Path)}
 	if request.IP != "" {
 		ip, err := netip.ParseAddr(request.IP)
 		if err != nil {
 			return Visit{}, wire.Invalid("ip", "must be an IPv4 or IPv6 address")
 		}
-		visit.client.ip = ip.Unmap()
+		visit.ip = ip.Unmap()
 	}
 	if request.Job != "" {
 		visit.visitor = policy.Spender{Class: wire.Job, Name: request.Job}
 		return visit, nil
 	}
 	visit.visitor = e.classify(request.UserAgent)
-	if visit.visitor.Class == wire.Crawler && visit.client.ip.IsValid() &&
-		e.options.Impostor != nil && e.options.Impostor(visit.visitor.Name, visit.client.ip) {
+	if visit.visitor.Class == wire.Crawler && visit.ip.IsValid() &&
+		e.options.Impostor != nil && e.options.Impostor(visit.visitor.Name, visit.ip) {
 		visit.visitor.Group, visit.visitor.Name = classify.Other, "Impostor of "+visit.visitor.Name
 	}
 	return visit, nil

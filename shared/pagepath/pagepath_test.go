@@ -39,7 +39,7 @@ func TestForCrawlers(t *testing.T) {
 }
 
 func TestPatternsThatWouldSilentlyMatchNothingAreRefused(t *testing.T) {
-	for _, text := range []string{"", "town/*", "/town/[slug]", "/town/:slug", "/a**", "/search?q=*"} {
+	for _, text := range []string{"", "town/*", "/town/[slug]", "/town/:slug", "/a**", "/town/.*", "/search?q=*"} {
 		if _, err := pagepath.ParsePattern(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}

@@ -21,8 +21,8 @@ func ParsePattern(text string) (Pattern, error) {
 	if !strings.HasPrefix(text, "/") {
 		return Pattern{}, errors.New(`must start with "/", as in "/town/*"`)
 	}
-	if strings.ContainsAny(text, `[]?#\`) || strings.Contains(text, "/:") {
-		return Pattern{}, errors.New("write * for one segment and ** for any number; [slug], :slug and queries are not understood")
+	if strings.ContainsAny(text, `[]?#\`) || strings.Contains(text, "/:") || strings.Contains(text, "/.*") {
+		return Pattern{}, errors.New("write * for one segment and ** for any number; [slug], :slug, .* and queries are not understood")
 	}
 	normal := Normalize(text)
 	segments := strings.Split(normal, "/")[1:]

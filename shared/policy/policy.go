@@ -47,7 +47,7 @@ type Limit struct {
 	window.Schedule
 	Max amount.Amount
 	// Elastic is a limit that the provider checks before a call and charges after
-	// it, so it accepts one call of any size in an untouched window.
+	// it, so it accepts one call of any size while the window has room.
 	Elastic bool
 }
 

@@ -130,7 +130,7 @@ func expectation(request reflect.Type, name string) string {
 func describe(t reflect.Type) string {
 	switch {
 	case t == reflect.TypeFor[*amount.Amount]():
-		return "a finite number, in range"
+		return "a finite number, without quotes, and in range"
 	case t == reflect.TypeFor[time.Time]():
 		return "an RFC 3339 time"
 	case t.Kind() == reflect.Bool:
@@ -138,7 +138,7 @@ func describe(t reflect.Type) string {
 	case t.Kind() == reflect.Int:
 		return "a whole number"
 	case t.Kind() == reflect.Map:
-		return "an object of strings"
+		return "an object"
 	default:
 		return "a string"
 	}

@@ -33,7 +33,7 @@ func TestEveryFaultNamesItsField(t *testing.T) {
 		`{"provider":"p","url":"` + long + `"}`:            "url",
 		`{"provider":"p","status":7}`:                      "status",
 		`{"provider":"p","at":"yesterday"}`:                "at",
-		`{"provider":"p","headers":{"a":[1]}}`:             "headers",
+		`{"provider":"p","headers":["a"]}`:                 "headers",
 		`{"provider":"p"} {"provider":"p"}`:                "",
 		`{"provider":"p"`:                                  "",
 		`null`:                                             "",

@@ -82,6 +82,8 @@ type AdjustReply struct {
 type PauseReply struct {
 	Consumer string `json:"consumer"`
 	Paused   bool   `json:"paused"`
+	// Note says when the name may be mistyped.
+	Note     string `json:"note,omitempty"`
 	Degraded bool   `json:"degraded"`
 }
 

@@ -33,10 +33,10 @@ type Allow struct {
 type Settle struct {
 	Call
 	// At is when a call that has no grant was made. It defaults to now.
-	At      time.Time         `json:"at,omitzero"`
-	Status  int               `json:"status,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
-	Body    string            `json:"body,omitempty"`
+	At      time.Time `json:"at,omitzero"`
+	Status  int       `json:"status,omitempty"`
+	Headers Headers   `json:"headers,omitempty"`
+	Body    Text      `json:"body,omitempty"`
 }
 
 // Visit reports a request for a page.

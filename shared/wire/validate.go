@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,6 +68,12 @@ func checkSize(field, value string, most int) error {
 	return nil
 }
 
+// checkPath leaves out the query, which is dropped anyway.
+func checkPath(field, path string) error {
+	path, _, _ = strings.Cut(path, "?")
+	return checkSize(field, path, MaxPath)
+}
+
 func checkRequired(field, value string, most int) error {
 	if strings.TrimSpace(value) == "" {
 		return Invalid(field, "is required")
@@ -81,15 +88,6 @@ func checkAmount(field string, value *amount.Amount, most amount.Amount) error {
 	return nil
 }
 
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Validate checks all that can be checked without the config.
 func (c *Call) Validate() error {
 	if c.Class != "" && !slices.Contains(Classes, c.Class) {
@@ -98,12 +96,12 @@ func (c *Call) Validate() error {
 	if c.Job != "" && c.Class != "" && c.Class != Job {
 		return Invalid("class", "must be job, or absent, when a job is named")
 	}
-	return firstError(
+	return cmp.Or(
 		checkRequired("provider", c.Provider, MaxName),
 		checkAmount("cost", c.Cost, MaxCost),
 		checkSize("url", c.URL, MaxURL),
 		checkSize("id", c.ID, MaxID),
-		checkSize("page", c.Page, MaxPath),
+		checkPath("page", c.Page),
 		CheckName("job", c.Job),
 		CheckName("team", c.Team),
 		CheckName("environment", c.Environment),
@@ -123,15 +121,12 @@ func (s *Settle) Validate() error {
 
 // Validate checks the visit's sizes.
 func (v *Visit) Validate() error {
-	return firstError(checkRequired("path", v.Path, MaxPath), CheckName("job", v.Job))
+	return cmp.Or(checkRequired("path", v.Path, MaxBatchBody), checkPath("path", v.Path), CheckName("job", v.Job))
 }
-
-// Validate checks the beacon's path.
-func (b *Beacon) Validate() error { return checkRequired("path", b.Path, MaxPath) }
 
 // Validate checks that both the author and the reason are given.
 func (s *Signature) Validate() error {
-	return firstError(checkRequired("author", s.Author, MaxAuthor), checkRequired("reason", s.Reason, MaxReason))
+	return cmp.Or(checkRequired("author", s.Author, MaxAuthor), checkRequired("reason", s.Reason, MaxReason))
 }
 
 // Validate checks all that can be checked without the config.
@@ -139,7 +134,7 @@ func (a *Adjust) Validate() error {
 	if (a.Used == nil) == (a.TopUp == nil) {
 		return Invalid("used", "give either used or top_up")
 	}
-	return firstError(
+	return cmp.Or(
 		checkRequired("provider", a.Provider, MaxName),
 		checkAmount("used", a.Used, amount.Max),
 		checkAmount("top_up", a.TopUp, amount.Max),

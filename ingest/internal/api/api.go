@@ -19,6 +19,8 @@ import (
 //go:embed openapi.json
 var openAPI []byte
 
+var readMethods = []string{http.MethodGet, http.MethodHead}
+
 // API is an http.Handler.
 type API struct {
 	*echo.Echo
@@ -26,7 +28,6 @@ type API struct {
 	flood    flood.Limiter
 	log      *slog.Logger
 	settings atomic.Pointer[settings]
-	draining atomic.Bool
 }
 
 // settings is all that a reload replaces.
@@ -50,11 +51,11 @@ func New(g *guard.Guard, limiter flood.Limiter, log *slog.Logger) *API {
 	a.POST("/beacon", a.beacon)
 	a.OPTIONS("/beacon", a.beaconPreflight)
 
-	read := []string{http.MethodGet, http.MethodHead}
-	a.Match(read, "/healthz", a.health)
-	a.Match(read, "/readyz", a.ready)
-	a.Match(read, "/beacon.js", asset("text/javascript; charset=utf-8", web.Beacon))
-	a.Match(read, "/openapi.json", asset(echo.MIMEApplicationJSON, openAPI))
+	a.Match(readMethods, "/healthz", a.health)
+	a.Match(readMethods, "/readyz", a.ready)
+	a.Match(readMethods, "/beacon.js", asset("text/javascript; charset=utf-8", web.Beacon))
+	a.Match(readMethods, "/openapi.json", asset(echo.MIMEApplicationJSON, openAPI))
+	a.GET("/", func(c echo.Context) error { return c.Redirect(http.StatusFound, "report") })
 	a.mountReport()
 	return a
 }
@@ -64,18 +65,12 @@ func (a *API) Configure(c *config.Config, keyring *auth.Keyring) {
 	a.settings.Store(&settings{c, keyring, ipExtractor(c.TrustedProxies)})
 }
 
-// Drain makes /readyz fail, so that a load balancer stops sending requests.
-func (a *API) Drain() { a.draining.Store(true) }
-
 func (a *API) health(c echo.Context) error {
 	return writeJSON(c, http.StatusOK, map[string]string{"status": "ok"})
 }
 
 // ready stays 200 while degraded, because a degraded node still serves people.
 func (a *API) ready(c echo.Context) error {
-	if a.draining.Load() {
-		return echo.NewHTTPError(http.StatusServiceUnavailable, "the service is shutting down")
-	}
 	return writeJSON(c, http.StatusOK, map[string]any{"status": "ok", "degraded": a.guard.Store.Health().Degraded})
 }
 

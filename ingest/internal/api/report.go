@@ -23,10 +23,10 @@ import (
 )
 
 func (a *API) mountReport() {
-	a.GET("/report", a.report, private, middleware.GzipWithConfig(middleware.GzipConfig{Level: 1, MinLength: 4 << 10}))
+	a.Match(readMethods, "/report", a.report, private, middleware.GzipWithConfig(middleware.GzipConfig{Level: 1, MinLength: 4 << 10}))
 	a.POST("/report", a.submit, private)
 	scrape := metrics.Handler(a.guard, a.log)
-	a.GET("/metrics", a.needs(auth.Read, func(c echo.Context, _ *auth.Holder) error {
+	a.Match(readMethods, "/metrics", a.needs(auth.Read, func(c echo.Context, _ *auth.Holder) error {
 		scrape.ServeHTTP(c.Response(), c.Request())
 		return nil
 	}))

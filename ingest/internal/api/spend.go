@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -38,7 +37,7 @@ func (a *API) allow(c echo.Context, holder *auth.Holder) error {
 	}
 
 	header, status := c.Response().Header(), http.StatusOK
-	setRateLimit(header, x.decision.Quotas, x.decision.At)
+	setRateLimit(header, &x.decision)
 	if x.decision.Refusal == (wire.Refusal{}) {
 		return send(c, status, jsonType, x.decision.AppendGrant(x.reply[:0]))
 	}
@@ -50,10 +49,11 @@ func (a *API) allow(c echo.Context, holder *auth.Holder) error {
 }
 
 // setRateLimit writes the headers of the IETF draft, as of its version 11.
-func setRateLimit(header http.Header, quotas []engine.Quota, now time.Time) {
+func setRateLimit(header http.Header, decision *engine.Decision) {
+	quotas := decision.Quotas
 	var buffer [256]byte
 	first := &quotas[0]
-	text := appendQuota(buffer[:0], first.Name, ";r=", first.Remaining, ";t=", max(0, first.Window.End.Unix()-now.Unix()))
+	text := appendQuota(buffer[:0], first.Name, ";r=", first.Remaining, ";t=", max(0, decision.ResetsAt.Unix()-decision.At.Unix()))
 	split := len(text)
 	for i := range quotas {
 		if i > 0 {

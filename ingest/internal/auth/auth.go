@@ -110,7 +110,11 @@ func generate(env, dataDir string) (string, error) {
 	token := "cupo_" + rand.Text()
 	file, err := os.OpenFile(File(dataDir), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {
-		_, err = fmt.Fprintf(file, "%s=%s\n", env, token)
+		line := env + "=" + token + "\n"
+		if text, _ := os.ReadFile(file.Name()); len(text) > 0 && text[len(text)-1] != '\n' {
+			line = "\n" + line // an editor dropped the last line's end
+		}
+		_, err = file.WriteString(line)
 		err = errors.Join(err, file.Sync(), file.Close())
 	}
 	if err != nil {

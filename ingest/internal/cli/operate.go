@@ -73,6 +73,9 @@ func (c pauseCommand) send(s *session, route, done string) error {
 		return err
 	}
 	_, err := fmt.Fprintf(s.stdout, "%s %s.\n", done, reply.Consumer)
+	if reply.Note != "" {
+		fmt.Fprintln(s.stderr, "warning:", reply.Note)
+	}
 	return err
 }
 

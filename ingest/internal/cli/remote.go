@@ -58,6 +58,9 @@ func (r remote) send(client *http.Client, c *config.Config, target string, body 
 	}
 	noted, _ := os.ReadFile(urlFile(c)) // there is none unless the service runs on this host
 	base := strings.TrimSuffix(cmp.Or(r.URL, strings.TrimSpace(string(noted)), localURL(c.Listen)), "/")
+	if !strings.HasPrefix(base, "http://") && !strings.HasPrefix(base, "https://") {
+		return errors.New("the service's address must start with http:// or https://")
+	}
 	request, err := http.NewRequest(method, base+target, payload)
 	if err != nil {
 		return err

@@ -60,7 +60,7 @@ func (c serveCommand) Run(s *session) (err error) {
 			return err
 		case <-hangUps:
 			// A file that has gone missing must not bring the starter in.
-			c.reload(node, cmp.Or(cfg.Path, config.DefaultPath), log)
+			c.reload(node, cfg.Path, log)
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (c serveCommand) reload(node *service.Service, path string, log *slog.Logge
 		log.Error("cannot reload; keeping the last good config", "error", err)
 		return
 	}
-	log.Info("reloaded the config", "file", path)
+	log.Info("reloaded the config and the tokens", "file", cfg.Path)
 }
 
 func (s *session) greet(c *config.Config, url string, keyring *auth.Keyring) {

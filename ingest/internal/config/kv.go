@@ -46,7 +46,10 @@ var cloudflareID = regexp.MustCompile(`^[\w-]+$`)
 
 func (c *checker) cloudflareID(key, text, command string) string {
 	id := strings.TrimSpace(text)
-	if !cloudflareID.MatchString(id) {
+	if id == "..." {
+		// So that an example can be checked and replayed. KV will say that it has no such namespace.
+		c.warn(key, "is a placeholder: put in the id that %q prints", command)
+	} else if !cloudflareID.MatchString(id) {
 		c.fail(key, "must be the id that %q prints", command)
 	}
 	return id

@@ -91,7 +91,7 @@ func (c *checker) decodingProblems(err error, text []byte) Problems {
 		line, _ := fault.Position()
 		p := Problem{c.path, line, strings.Join(fault.Key(), "."), strings.TrimPrefix(fault.Error(), "toml: ")}
 		if isUnknown {
-			p.Message = "unknown key; docs/configuration.md lists the keys"
+			p.Message = "unknown key; docs/configuration.md lists the keys, and top-level ones go above the first [table]"
 		} else if match := goType.FindStringSubmatch(p.Message); match != nil {
 			p.Message = "must be " + describeType(match[1])
 		} else if lines := strings.Split(string(text), "\n"); line <= len(lines) {

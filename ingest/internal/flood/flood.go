@@ -9,20 +9,14 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"golang.org/x/time/rate"
+
+	"github.com/cupo-dev/cupo/shared/engine"
 )
 
 // Limiter admits so many events a minute from each address, on each route.
 type Limiter interface {
 	// Wait returns zero if the event is admitted, and otherwise how long until one would be.
 	Wait(route string, from netip.Addr, perMinute int) time.Duration
-}
-
-// Network is who an address stands for. One IPv6 user has a whole /64.
-func Network(address netip.Addr) netip.Addr {
-	if address.Is6() {
-		return netip.PrefixFrom(address, 64).Masked().Addr()
-	}
-	return address
 }
 
 // maxSenders bounds memory. Past it, the sender that has been quiet longest starts afresh.
@@ -48,7 +42,7 @@ func NewLocal(now func() time.Time) *Local {
 
 // Wait implements Limiter.
 func (l *Local) Wait(route string, from netip.Addr, perMinute int) time.Duration {
-	key := sender{route, Network(from)}
+	key := sender{route, engine.Network(from)}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	bucket, known := l.senders.Get(key)

@@ -126,30 +126,6 @@ func (g *Guard) Beacon(request *wire.Beacon, userAgent string) error {
 	return err
 }
 
-// Adjust sets a balance or tops a limit up.
-func (g *Guard) Adjust(request *wire.Adjust) (reply wire.AdjustReply, err error) {
-	e := g.Engine()
-	adjustment, err := e.PrepareAdjust(request)
-	if err != nil {
-		return reply, err
-	}
-	degraded := g.Store.Do(func(l *ledger.Ledger) { reply = e.Adjust(l, &adjustment, g.Now()) })
-	reply.Degraded = degraded
-	return reply, nil
-}
-
-// SetPaused pauses or resumes a consumer.
-func (g *Guard) SetPaused(request *wire.Pause, paused bool) (reply wire.PauseReply, err error) {
-	e := g.Engine()
-	pause, err := e.PreparePause(request)
-	if err != nil {
-		return reply, err
-	}
-	degraded := g.Store.Do(func(l *ledger.Ledger) { reply = e.SetPaused(l, pause, paused, g.Now()) })
-	reply.Degraded = degraded
-	return reply, nil
-}
-
 // Standing reads every open window.
 func (g *Guard) Standing() (standing *engine.Standing) {
 	e := g.Engine()

@@ -53,17 +53,14 @@ func (c *copyState) lacksNews(cells []ledger.Cell) bool {
 	})
 }
 
-// shortKeep is how long the engine keeps the counter of a second, a minute or an
-// hour after its window. There can be thousands, and only the open ones matter.
-const shortKeep = 2 * time.Hour
-
 // openCells returns what belongs under a node's key.
 func (m *Mirror) openCells(now time.Time) ([]ledger.Cell, error) {
 	archive := m.store.Archive()
 	// History first: the counts, read later, then include all that it does.
 	cells, err := collect(nil, archive, m.shelf.since.Unix(), math.MaxInt64, historyKinds...)
 	if err == nil {
-		cells, err = collect(cells, archive, now.Add(shortKeep).Unix(), math.MaxInt64, ledger.Counts)
+		// There can be thousands of counters of past seconds and minutes, and only open ones matter.
+		cells, err = collect(cells, archive, now.Add(engine.ShortKeep).Unix(), math.MaxInt64, ledger.Counts)
 	}
 	if err == nil {
 		cells, err = collect(cells, archive, now.Unix(), math.MaxInt64, ledger.Notes)

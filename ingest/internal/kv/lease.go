@@ -20,11 +20,14 @@ const leaseTime = 6 * time.Second
 func (m *Mirror) lead() (leader health, leading bool) {
 	now, own := m.guard.Now(), m.health()
 	lease := pack.Int(pack.String(pack.String(nil, m.key), own.fault), own.lastWrite.Unix())
+	lease = pack.Int(lease, now.Unix())
 	m.store.Do(func(l *ledger.Ledger) {
 		r := pack.NewReader(l.Get(ledger.Holds, leaseKey, now))
 		holder := r.Text()
 		leader = health{rest.Fault(r.Text()), time.Unix(r.Int(), 0).UTC()}
-		if leading = holder == "" || holder == m.key; leading {
+		// The record's own expiry never moves back, as a clock may.
+		lapsed := now.Sub(time.Unix(r.Int(), 0)).Abs() > leaseTime+time.Second
+		if leading = lapsed || holder == m.key; leading {
 			l.Put(ledger.Holds, leaseKey, lease, now, now.Add(leaseTime))
 		}
 	})

@@ -226,3 +226,30 @@ func FuzzLines(f *testing.F) {
 		}
 	})
 }
+
+func TestTheFirstNightOfAJobIsNotTakenForItsRate(t *testing.T) {
+	var events []string
+	for night := range 20 {
+		for call := range 20 {
+			at := time.Duration(night-19)*24*time.Hour + 165*time.Minute + time.Duration(call)*2*time.Minute
+			events = append(events, eventAt(at, "allow", `"provider":"fines","job":"nightly","cost":%d`, 10+20*min(1, night/9)))
+		}
+	}
+	_, trace, err := tryReplay(`
+[providers.fines]
+limits = [{ per = "month", max = 10000 }]
+[[alerts]]
+owner = "Purchasing"
+action = "Top up."
+lead_time = "5d"`, strings.Join(events, "\n"))
+	var warned []string
+	for line := range strings.Lines(trace) {
+		if notice := cupotest.JSON(line); notice.Get("alert", "kind") == "forecast" {
+			warned = append(warned, fmt.Sprint(notice.Get("at")))
+		}
+	}
+	// The job triples on the 10th, and would run out on the 23rd.
+	if err != nil || len(warned) != 1 || warned[0] < "2026-08-10" || warned[0] > "2026-08-18" {
+		t.Errorf("warned at %v (%v)", warned, err)
+	}
+}

@@ -10,6 +10,5 @@ import (
 // Serve answers requests until the context ends, then finishes those under way.
 func (s *Service) Serve(ctx context.Context, listener net.Listener) error {
 	defer s.startTasks()()
-	context.AfterFunc(ctx, s.api.Drain)
 	return (&httpd.Server{Handler: s.api, Trusts: s.api.Knows, Log: s.log}).Serve(ctx, listener)
 }

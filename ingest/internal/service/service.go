@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"reflect"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,10 +19,6 @@ import (
 	"github.com/cupo-dev/cupo/ingest/internal/store/embedded"
 	"github.com/cupo-dev/cupo/ingest/internal/verify"
 	"github.com/cupo-dev/cupo/shared/engine"
-	"github.com/cupo-dev/cupo/shared/history"
-	"github.com/cupo-dev/cupo/shared/ledger"
-	"github.com/cupo-dev/cupo/shared/report"
-	"github.com/cupo-dev/cupo/shared/window"
 )
 
 // Service is one node.
@@ -82,16 +77,9 @@ func (s *Service) assemble(c *config.Config, local *embedded.Store) (err error) 
 	if err := s.watchForAlerts(c); err != nil {
 		return err
 	}
-	s.tasks = append(s.tasks, s.warmReports)
-	return s.guard.Adopt(s.guard.Engine())
-}
-
-// warmReports reads the history once, so that the first person to look does not wait for it.
-func (s *Service) warmReports(context.Context) {
-	now := time.Now()
-	if _, err := s.guard.Report(report.Between(now.AddDate(0, -13, 0), now)); err != nil {
-		s.log.Error("cannot read the history", "error", err)
-	}
+	s.tasks = append(s.tasks, s.warmReports, s.mendPauses)
+	// A new engine, because the first is in use already.
+	return s.guard.Adopt(s.newEngine(c, s.Keyring))
 }
 
 func (s *Service) newEngine(c *config.Config, keyring *auth.Keyring) *engine.Engine {
@@ -101,9 +89,6 @@ func (s *Service) newEngine(c *config.Config, keyring *auth.Keyring) *engine.Eng
 	}
 	return engine.New(c.Policy, options)
 }
-
-// Guard returns the service's operations, for use without HTTP.
-func (s *Service) Guard() *guard.Guard { return s.guard }
 
 // Handler returns the HTTP API.
 func (s *Service) Handler() http.Handler { return s.api }
@@ -129,46 +114,6 @@ func (s *Service) Reload(c *config.Config) error {
 	s.api.Configure(c, keyring)
 	s.config.Store(c)
 	return nil
-}
-
-// startTasks starts the background work, and returns what stops it.
-func (s *Service) startTasks() (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	now := time.Now()
-	s.attend(now, now)
-	running.Go(func() { s.keepAttending(ctx, now) })
-	for _, task := range s.tasks {
-		running.Go(func() { task(ctx) })
-	}
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
-
-// keepAttending records that the node is counting, so that the time when it is
-// not shows as a gap.
-func (s *Service) keepAttending(ctx context.Context, last time.Time) {
-	ticker := time.NewTicker(history.Heartbeat)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		}
-		now := time.Now()
-		if (now.Round(0).Sub(last.Round(0))).Abs() > 2*history.Heartbeat {
-			// The host slept, or its clock stepped.
-			last = now
-		}
-		s.attend(last, now)
-		last = now
-	}
-}
-
-func (s *Service) attend(from, to time.Time) {
-	s.store.Do(func(l *ledger.Ledger) { l.Attend(window.Window{Start: from.Round(0), End: to.Round(0)}) })
 }
 
 // Close saves what is left and frees the data folder.

@@ -3,11 +3,14 @@ package store_test
 import (
 	"fmt"
 	"net/netip"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/cupo-dev/cupo/ingest/internal/cupotest"
 	"github.com/cupo-dev/cupo/ingest/internal/flood"
+	"github.com/cupo-dev/cupo/ingest/internal/store/disk"
 	"github.com/cupo-dev/cupo/ingest/internal/store/redis"
 	"github.com/cupo-dev/cupo/shared/wire"
 )
@@ -144,4 +147,53 @@ func TestFloodLimitsAreShared(t *testing.T) {
 		}
 	}
 	expect(t, "2", admitted)
+}
+
+func TestNodesThatRestartWithoutRedisStillKnowOfEachOther(t *testing.T) {
+	t.Parallel()
+	server := cupotest.NewRedis(t)
+	nodes := openNodes(t, server.URL(), server.URL(), server.URL())
+	for i, n := range nodes {
+		n.close()
+		refresh(nodes[i+1:])
+	}
+	server.Kill()
+	for _, n := range nodes {
+		expect(t, "250", spendAll(n.reopen(), wire.Call{}))
+	}
+}
+
+func TestANodeThatLostItsDataFileGetsTheHistoryBack(t *testing.T) {
+	t.Parallel()
+	url := cupotest.StartRedis(t)
+	nodes := openNodes(t, url, url)
+	nodes[0].allow(wire.Call{}, 100)
+	expect(t, "100/100", nodes[1].books())
+	nodes[1].close()
+	check(t, os.Remove(filepath.Join(nodes[1].dir, disk.Name)))
+	expect(t, "100/100", nodes[1].reopen().books())
+}
+
+func TestPausesMadeApartAllHold(t *testing.T) {
+	t.Parallel()
+	server := cupotest.NewRedis(t)
+	nodes := openNodes(t, server.URL(), server.URL())
+	order := func(n *node, consumer string, paused bool) string {
+		reply, err := n.SetPaused(&wire.Pause{Consumer: consumer, Signature: wire.Signature{Author: "Ops", Reason: "test"}}, paused)
+		check(t, err)
+		return reply.Note
+	}
+	nodes[0].allow(wire.Call{Job: "old"}, 1)
+	expect(t, "true", order(nodes[0], "job:old", true) == "")
+	refresh(nodes)
+	server.Kill()
+	expect(t, "job:x has made no call in the last 7 days: check the name.", order(nodes[0], "job:x", true))
+	order(nodes[1], "job:y", true)
+	order(nodes[1], "job:old", false)
+	server.Restart()
+	awaitRecovery(t, nodes...)
+	check(t, nodes[0].MendPauses())
+	for job, allowed := range map[string]string{"x": "false", "y": "false", "old": "true"} {
+		expect(t, allowed, nodes[1].allow(wire.Call{Job: job}, 1).Allowed)
+	}
 }

@@ -70,7 +70,7 @@ func (a *author) outlook(p *report.Provider) (t tone, status, sentence string) {
 	case l.Used == 0:
 		return neutral, a.say("Unused"), a.say("Nothing spent %s", a.during(&l.Gauge))
 	default:
-		return good, a.say("On track"), a.say("Lasts until the reset, at about %s of the limit", a.percent(l.Projected.Float()/l.Max.Float()))
+		return good, a.say("On track"), a.say("Lasts until the reset, at %s of the limit", a.percent(l.Projected.Float()/l.Max.Float()))
 	}
 }
 

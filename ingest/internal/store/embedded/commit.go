@@ -120,16 +120,19 @@ func newest(cells []ledger.Cell) []ledger.Cell {
 func (s *Store) tidyLoop(ctx context.Context) {
 	ticker := time.NewTicker(time.Minute)
 	defer ticker.Stop()
-	opened := time.Now()
+	trusted := time.Now()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		// A wall clock that leaps ahead must not expire what is still needed when it is put right.
-		now := time.Now().Round(0)
-		if steady := opened.Round(0).Add(time.Since(opened)); steady.Before(now) {
+		// A wall clock that leaps ahead must not expire what is still needed when it is
+		// put right, so a leap is believed only once it has stood for a day.
+		now, elapsed := time.Now(), time.Since(trusted)
+		if steady := trusted.Round(0).Add(elapsed); now.Round(0).Sub(steady) < time.Minute || elapsed > 24*time.Hour {
+			trusted = now
+		} else {
 			now = steady
 		}
 		s.Do(func(l *ledger.Ledger) { l.Tidy(now) })

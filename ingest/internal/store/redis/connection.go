@@ -26,6 +26,9 @@ type connection struct {
 	single bool
 }
 
+// errURL stands in for the parsers' messages, which may repeat the password.
+var errURL = errors.New("the Redis URL is malformed or has an unknown option; special characters in a password must be percent-encoded")
+
 // dial reads the URL. It does not yet touch the network.
 func dial(rawURL, caFile string) (*connection, error) {
 	c := &connection{url: rawURL}
@@ -40,8 +43,7 @@ func dial(rawURL, caFile string) (*connection, error) {
 	}
 	parsed, err := url.Parse(rawURL)
 	if err != nil {
-		// The parser's message would repeat the password.
-		return nil, errors.New("the Redis URL is malformed; special characters in a password must be percent-encoded")
+		return nil, errURL
 	}
 	switch query := parsed.Query(); {
 	case query.Has("master_name"):
@@ -52,7 +54,7 @@ func dial(rawURL, caFile string) (*connection, error) {
 		err = c.useSingle()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the Redis URL: %w", err)
+		return nil, errURL
 	}
 	return c, nil
 }

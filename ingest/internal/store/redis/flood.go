@@ -9,6 +9,7 @@ import (
 	"github.com/go-redis/redis_rate/v10"
 
 	"github.com/cupo-dev/cupo/ingest/internal/flood"
+	"github.com/cupo-dev/cupo/shared/engine"
 	"github.com/cupo-dev/cupo/shared/ledger"
 )
 
@@ -31,7 +32,7 @@ func (f sharedLimiter) Wait(route string, from netip.Addr, perMinute int) time.D
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	sender := ledger.KeyOf(f.secret, string(f.store.keys), route, flood.Network(from).String())
+	sender := ledger.KeyOf(f.secret, string(f.store.keys), route, engine.Network(from).String())
 	result, err := redis_rate.NewLimiter(f.store.connection.client()).Allow(ctx, hex.EncodeToString(sender[:]), redis_rate.PerMinute(perMinute))
 	if err != nil || result.Allowed > 0 {
 		return 0

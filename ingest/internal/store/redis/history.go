@@ -15,7 +15,7 @@ func (s *Store) pull(ctx context.Context) error {
 	defer s.pulling.Unlock()
 	for {
 		known := s.membership.get()
-		cells, cursor, more, err := s.readFeed(ctx, known.Cursor)
+		cells, cursor, more, err := s.readFeed(ctx, known.cursor)
 		if err == nil && len(cells) > 0 {
 			err = s.Store.Import(cells)
 		}
@@ -24,7 +24,7 @@ func (s *Store) pull(ctx context.Context) error {
 		}
 		s.membership.update(func(m *members) {
 			if m.Epoch == known.Epoch {
-				m.Cursor = cursor
+				m.cursor = cursor
 			}
 		})
 		if !more {

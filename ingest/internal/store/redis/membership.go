@@ -14,12 +14,17 @@ import (
 type members struct {
 	// ID names this node.
 	ID string
-	// Nodes is how many there were at the last commit, which sets this one's share.
+	// Nodes is the most that there have been of late, which sets this one's share.
+	// Nodes that are stopped in turn may well be started again without Redis.
 	Nodes int
-	// Epoch is the Redis data that this node last merged with, and Cursor how far
-	// it has read that data's history.
-	Epoch  string
-	Cursor int64
+	// Epoch is the Redis data that this node last merged with.
+	Epoch string
+
+	// cursor is how far this process has read that data's history.
+	cursor int64
+	// present is how many nodes there were at the last commit, and fullAt when that was last Nodes.
+	present int
+	fullAt  time.Time
 	// waitUntil is set while the node is back but others may not be.
 	waitUntil time.Time
 }
@@ -40,6 +45,7 @@ func loadMembership(dir string, log *slog.Logger) *membership {
 		m.members = members{ID: rand.Text()[:10], Nodes: 1}
 		m.save()
 	}
+	m.members.fullAt = time.Now()
 	return m
 }
 

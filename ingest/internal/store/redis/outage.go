@@ -20,6 +20,8 @@ const (
 	// grace is how long a node that is back waits for the others to hand in what
 	// they spent alone. Until then it keeps to its share.
 	grace = 10 * time.Second
+	// absence is how long a node that has gone still has a share kept for it.
+	absence = 10 * time.Minute
 	// recentHistory is how far back a late report can change the history.
 	recentHistory = 36 * 24 * time.Hour
 )
@@ -46,7 +48,6 @@ func (s *Store) pulseLoop(ctx context.Context) {
 		}
 		if beat%pruneEvery == 0 {
 			_ = s.prune(ctx)
-			s.membership.save()
 		}
 	}
 }
@@ -98,7 +99,7 @@ func (s *Store) join(ctx context.Context, starting bool) error {
 	waits := !starting || known.Nodes > 1 && (created || epoch != known.Epoch)
 	s.membership.update(func(m *members) {
 		if m.Epoch != epoch {
-			m.Epoch, m.Cursor = epoch, 0
+			m.Epoch, m.cursor = epoch, 0
 		}
 		if waits {
 			m.waitUntil = time.Now().Add(grace)
@@ -196,7 +197,9 @@ func (s *Store) countNodes(o outcome) {
 		} else if waiting {
 			recovered, m.waitUntil = true, time.Time{}
 		}
-		m.Nodes = o.nodes
+		if m.present = o.nodes; m.present >= m.Nodes || time.Since(m.fullAt) > absence {
+			m.Nodes, m.fullAt = m.present, time.Now()
+		}
 	})
 	if recovered {
 		s.mode.RLock()

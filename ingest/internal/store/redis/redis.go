@@ -156,7 +156,7 @@ func (s *Store) Import(cells []ledger.Cell) error {
 // Health implements store.Store.
 func (s *Store) Health() report.Store {
 	health := s.Store.Health()
-	health.Kind, health.Nodes = "redis", s.membership.get().Nodes
+	health.Kind, health.Nodes = "redis", max(1, s.membership.get().present)
 	return health
 }
 
@@ -171,6 +171,5 @@ func (s *Store) Close() error {
 	if !s.isAlone() || s.join(ctx, false) == nil {
 		s.connection.client().ZRem(ctx, s.keys.named("nodes"), s.id)
 	}
-	s.membership.save()
 	return errors.Join(s.connection.client().Close(), s.Store.Close())
 }
