@@ -1,24 +1,20 @@
 -- Applies one node's changes if all that its decisions read still holds. There is
 -- no policy here: the node has decided, and this only checks and stores.
 --
--- After the fixed keys and arguments come the items, each one key and six
--- arguments: first cells to merge in any case, then assumptions, then changes.
--- Every cell is stored as "version:number:value".
-local sequence, queue, nodes, feed, ages = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5]
-local node, number, now, insists = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4] == '1'
-local joined_at, merges, assumptions = ARGV[5], tonumber(ARGV[6]), tonumber(ARGV[7])
-local items = #KEYS - 5
+-- After the fixed keys come the counters that were read, the records that were
+-- read, the cells to merge in any case, and the changes. A read has one argument,
+-- its value, and a cell three: field, life and "version:number:value".
+local sequence, queue, nodes, feed, ages, history = KEYS[1], KEYS[2], KEYS[3], KEYS[4], KEYS[5], KEYS[6]
+local node, number, now, insists, joined_at = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4] == '1', ARGV[5]
+local counters, merges = tonumber(ARGV[6]), tonumber(ARGV[8])
+local reads = counters + tonumber(ARGV[7])
+local FIXED_KEYS, FIXED_ARGS = 6, 8
 
 local TURN, PRESENT = 250e3, 15e6 -- microseconds
 local time = redis.call('TIME')
 local clock = time[1] * 1e6 + time[2]
 
 local function whole(n) return string.format('%.0f', n) end
-
-local function item(i)
-  local a = 7 + (i - 1) * 6
-  return KEYS[5 + i], ARGV[a + 1], ARGV[a + 2], ARGV[a + 3], ARGV[a + 4], ARGV[a + 5], ARGV[a + 6]
-end
 
 local function split(stored)
   if not stored then return 0, 0, '' end
@@ -29,18 +25,19 @@ end
 local last_in_feed
 
 local function store(i, checked)
-  local key, kind, field, version, n, life, value = item(i)
-  local cell = version .. ':' .. n .. ':' .. value
-  if kind == 'record' then
-    if checked or tonumber(version) > split(redis.call('GET', key)) then
+  local a = FIXED_ARGS + reads + (i - 1) * 3
+  local key, field, life, cell = KEYS[FIXED_KEYS + reads + i], ARGV[a + 1], ARGV[a + 2], ARGV[a + 3]
+  if field == '' then -- a record
+    if checked or split(cell) > split(redis.call('GET', key)) then
       redis.call('SET', key, cell, 'EX', life)
     end
     return
   end
+  local version, n = split(cell)
   local old_version, old_n = split(redis.call('HGET', key, field))
-  if tonumber(version) <= old_version then return end
+  if version <= old_version then return end
   redis.call('HSET', key, field, cell)
-  if kind == 'count' then
+  if key ~= history then -- a writer's part of a counter
     redis.call('HINCRBY', key, '', whole(n - old_n))
     if old_version == 0 then redis.call('EXPIRE', key, life) end
     return
@@ -49,7 +46,7 @@ local function store(i, checked)
   last_in_feed = last_in_feed or tonumber(redis.call('ZRANGE', feed, -1, -1, 'WITHSCORES')[2] or 0)
   last_in_feed = math.max(last_in_feed + 1, clock)
   redis.call('ZADD', feed, whole(last_in_feed), field)
-  if old_version == 0 then redis.call('ZADD', ages, n, field) end
+  if old_version == 0 then redis.call('ZADD', ages, whole(n), field) end
 end
 
 local function applied()
@@ -78,22 +75,24 @@ if first[1] and first[1] ~= node then
 end
 
 local stale = { 'stale' }
-for i = merges + 1, merges + assumptions do
-  local key, kind, _, _, n, _, value = item(i)
-  if kind == 'count' then
-    if (redis.call('HGET', key, '') or '0') ~= n then
-      stale[#stale + 1] = { i - merges - 1, redis.call('HGETALL', key) }
-    end
-  else
-    local stored = redis.call('GET', key)
+for i = 1, counters do
+  local key = KEYS[FIXED_KEYS + i]
+  if (redis.call('HGET', key, '') or '0') ~= ARGV[FIXED_ARGS + i] then
+    stale[#stale + 1] = { i - 1, redis.call('HGETALL', key) }
+  end
+end
+for from = counters + 1, reads, 1000 do -- unpack has a limit
+  local found = redis.call('MGET', unpack(KEYS, FIXED_KEYS + from, FIXED_KEYS + math.min(from + 999, reads)))
+  for j, stored in ipairs(found) do
+    local i = from + j - 1
     local _, expires, actual = split(stored)
-    if expires < now then stored, actual = false, '' end
-    if actual ~= value then stale[#stale + 1] = { i - merges - 1, { '', stored or '' } } end
+    if expires < now then stored, actual = '', '' end
+    if actual ~= ARGV[FIXED_ARGS + i] then stale[#stale + 1] = { i - 1, { '', stored } } end
   end
 end
 if #stale > 1 then return stale end
 
-for i = merges + assumptions + 1, items do store(i, true) end
+for i = merges + 1, #KEYS - FIXED_KEYS - reads do store(i, true) end
 redis.call('SET', sequence, number, 'EX', 3600)
 if first[1] then redis.call('ZREM', queue, node) end
 return applied()

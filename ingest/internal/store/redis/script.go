@@ -1,10 +1,13 @@
 package redis
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the script
 	"errors"
 	"fmt"
+	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -67,21 +70,7 @@ const (
 )
 
 func (s *Store) propose(ctx context.Context, p *proposal) (outcome, error) {
-	now, k := s.now().Unix(), s.keys
-	items := len(p.merges) + len(p.assumptions) + len(p.changes)
-	keys := append(make([]string, 0, 5+items), k.named("sequence:"+s.writer), k.named("queue"), k.named("nodes"), k.named("feed"), k.named("ages"))
-	args := append(make([]any, 0, 7+6*items), s.id, p.number, now, p.insists, s.joinedAt.Load(), len(p.merges), len(p.assumptions))
-	addCells := func(cells []ledger.Cell) {
-		for _, cell := range cells {
-			keys, args = append(keys, k.of(cell.Address)), appendCell(args, cell, now)
-		}
-	}
-	addCells(p.merges)
-	for _, a := range p.assumptions {
-		keys, args = append(keys, k.of(a.Address)), append(args, kindName(a.Kind), "", 0, int64(a.Total), 0, a.Value)
-	}
-	addCells(p.changes)
-
+	keys, args := s.arguments(p)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	reply, err := commitScript.Run(ctx, s.connection.client(), keys, args...).Slice()
@@ -95,18 +84,31 @@ func (s *Store) propose(ctx context.Context, p *proposal) (outcome, error) {
 	return readOutcome(reply, p.assumptions)
 }
 
-func kindName(kind ledger.Kind) string {
-	switch {
-	case kind.IsHistory():
-		return "history"
-	case kind.IsRecord():
-		return "record"
-	default:
-		return "count"
+// arguments lays a proposal out as commit.lua describes. It sorts the assumptions.
+func (s *Store) arguments(p *proposal) (keys []string, args []any) {
+	slices.SortFunc(p.assumptions, func(a, b ledger.Assumption) int { return cmp.Compare(a.Kind, b.Kind) })
+	counters := sort.Search(len(p.assumptions), func(i int) bool { return p.assumptions[i].Kind.IsRecord() })
+	now, k, cells := s.now().Unix(), s.keys, len(p.merges)+len(p.changes)
+	keys = append(make([]string, 0, 6+len(p.assumptions)+cells),
+		k.named("sequence:"+s.writer), k.named("queue"), k.named("nodes"), k.named("feed"), k.named("ages"), k.named("history"))
+	args = append(make([]any, 0, 8+len(p.assumptions)+3*cells),
+		s.id, p.number, now, p.insists, s.joinedAt.Load(), counters, len(p.assumptions)-counters, len(p.merges))
+	for _, a := range p.assumptions[:counters] {
+		keys, args = append(keys, k.of(a.Address)), append(args, int64(a.Total))
 	}
+	for _, a := range p.assumptions[counters:] {
+		keys, args = append(keys, k.of(a.Address)), append(args, a.Value)
+	}
+	for _, group := range [][]ledger.Cell{p.merges, p.changes} {
+		for _, cell := range group {
+			keys, args = append(keys, k.of(cell.Address)), appendCell(args, cell, now)
+		}
+	}
+	return keys, args
 }
 
-// appendCell appends a cell's kind, field, version, number, life in seconds and value.
+// appendCell appends a cell's field, its life in seconds, and its stored form. The
+// number in that is a counter's part, or else when the cell expires.
 func appendCell(args []any, cell ledger.Cell, now int64) []any {
 	// The margin is for nodes whose clocks differ.
 	life := max(cell.At-now, 0) + 60
@@ -117,7 +119,7 @@ func appendCell(args []any, cell ledger.Cell, now int64) []any {
 	case cell.Kind == ledger.Counts:
 		field, number = cell.Writer, int64(ledger.Part(cell))
 	}
-	return append(args, kindName(cell.Kind), field, cell.Version, number, life, cell.Value)
+	return append(args, field, life, strconv.FormatInt(cell.Version, 10)+":"+strconv.FormatInt(number, 10)+":"+cell.Value)
 }
 
 func historyField(a ledger.Address) string {
