@@ -35,10 +35,17 @@ type Assumption struct {
 
 // Begin starts an attempt, which Keep or Undo must end.
 func (l *Ledger) Begin() {
-	l.attempt = &attempt{counters: map[Counter]bool{}, records: map[recordRef]bool{}, rows: map[*row]tally.Tally{}}
+	a := &l.lastAttempt
+	if a.rows == nil {
+		*a = attempt{counters: map[Counter]bool{}, records: map[recordRef]bool{}, rows: map[*row]tally.Tally{}}
+	}
+	clear(a.counters)
+	clear(a.records)
+	clear(a.rows)
+	a.assumptions, a.undo, l.attempt = a.assumptions[:0], a.undo[:0], a
 }
 
-// Assumptions returns what the attempt has read, as it was at Begin.
+// Assumptions returns what the attempt has read, as it was at Begin. It is valid until the next Begin.
 func (l *Ledger) Assumptions() []Assumption { return l.attempt.assumptions }
 
 // Keep ends the attempt and lets its changes stand.

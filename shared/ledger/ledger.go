@@ -31,8 +31,10 @@ type Ledger struct {
 
 	scratch bool
 	nodes   int
-	attempt *attempt
-	buffer  []byte
+	// attempt is nil, or points at lastAttempt, whose memory each one reuses.
+	attempt     *attempt
+	lastAttempt attempt
+	buffer      []byte
 }
 
 // New returns an empty ledger. No two processes may ever share a writer name.
