@@ -72,7 +72,7 @@ func (l *Ledger) Retract(cell Cell) {
 	switch {
 	case cell.Kind.IsRecord():
 		key := Key([]byte(cell.Name))
-		old := l.tables[cell.Kind].records[key]
+		old := l.table(cell.Kind, key).records[key]
 		l.setRecord(cell.Kind, key, record{old.value, cell.Version + 1, cell.At})
 	case cell.Kind == Entries:
 		l.changedCells = append(l.changedCells, Cell{Address: cell.Address, Version: cell.Version + 1})
@@ -82,12 +82,13 @@ func (l *Ledger) Retract(cell Cell) {
 // Correct replaces a record with the shared store's, whatever their versions.
 // A cell without a version says that the store has none.
 func (l *Ledger) Correct(cell Cell) {
-	t, key := &l.tables[cell.Kind], Key([]byte(cell.Name))
+	key := Key([]byte(cell.Name))
+	t := l.table(cell.Kind, key)
 	if cell.Version == 0 {
 		delete(t.records, key)
 		return
 	}
-	t.set(key, record{cell.Value, cell.Version, cell.At}, cell.Kind.Capacity())
+	t.set(key, record{cell.Value, cell.Version, cell.At}, cell.Kind.Capacity()/shards)
 }
 
 // Parts returns every writer's part of a counter, as last drained or merged.

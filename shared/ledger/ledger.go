@@ -18,7 +18,7 @@ type Ledger struct {
 	version int64
 
 	counters map[Counter]*count
-	tables   [kinds]table
+	tables   [kinds][shards]table
 	folios   map[folioKey]*folio
 	retired  totals
 	presence presence
@@ -111,7 +111,9 @@ func (l *Ledger) Tidy(now time.Time) {
 		}
 	}
 	for kind := range l.tables {
-		l.tables[kind].tidy(now.Unix())
+		for shard := range shards {
+			l.tables[kind][shard].tidy(now.Unix())
+		}
 	}
 	l.retireFolios(now)
 }

@@ -33,6 +33,11 @@ type record struct {
 	expires int64
 }
 
+// shards is how many tables share a kind's records, so that sweeping one is quick.
+const shards = 16
+
+func (l *Ledger) table(kind Kind, key Key) *table { return &l.tables[kind][key[0]%shards] }
+
 type table struct {
 	records map[Key]record
 	// tidied is how many records the last sweep left, and tidiedAt its Unix time.
@@ -43,7 +48,7 @@ type table struct {
 // Get returns a record's value, or "" when there is none. Expiry is only good
 // to the second; a value that needs more carries its own time.
 func (l *Ledger) Get(kind Kind, key Key, now time.Time) string {
-	value := l.tables[kind].records[key].valueAt(now)
+	value := l.table(kind, key).records[key].valueAt(now)
 	l.attempt.readRecord(kind, key, value)
 	return value
 }
@@ -57,7 +62,7 @@ func (r record) valueAt(now time.Time) string {
 
 // Put replaces a record. An empty value removes it.
 func (l *Ledger) Put(kind Kind, key Key, value []byte, now, expires time.Time) {
-	old := l.tables[kind].records[key]
+	old := l.table(kind, key).records[key]
 	l.attempt.readRecord(kind, key, old.valueAt(now))
 	l.setRecord(kind, key, record{
 		value:   string(value),
@@ -66,7 +71,7 @@ func (l *Ledger) Put(kind Kind, key Key, value []byte, now, expires time.Time) {
 		expires: max(expires.Unix(), old.expires),
 	})
 	if l.attempt != nil {
-		l.attempt.onUndo(func() { l.tables[kind].records[key] = old })
+		l.attempt.onUndo(func() { l.table(kind, key).records[key] = old })
 	}
 	if kind.Durable() {
 		l.RequireCommit()
@@ -74,7 +79,7 @@ func (l *Ledger) Put(kind Kind, key Key, value []byte, now, expires time.Time) {
 }
 
 func (l *Ledger) setRecord(kind Kind, key Key, r record) {
-	l.tables[kind].set(key, r, kind.Capacity())
+	l.table(kind, key).set(key, r, kind.Capacity()/shards)
 	if kind.Durable() && !l.scratch || l.attempt != nil {
 		l.changedCells = append(l.changedCells, recordCell(kind, key, r))
 	}
@@ -88,9 +93,9 @@ func (l *Ledger) mergeRecord(cell Cell) {
 	if len(cell.Name) != len(Key{}) {
 		return
 	}
-	t, key := &l.tables[cell.Kind], Key([]byte(cell.Name))
-	if cell.Version > t.records[key].version {
-		t.set(key, record{cell.Value, cell.Version, cell.At}, cell.Kind.Capacity())
+	key := Key([]byte(cell.Name))
+	if t := l.table(cell.Kind, key); cell.Version > t.records[key].version {
+		t.set(key, record{cell.Value, cell.Version, cell.At}, cell.Kind.Capacity()/shards)
 	}
 }
 
@@ -118,13 +123,16 @@ func (t *table) evict() {
 	}
 	slices.SortFunc(sample, compare)
 	line, ties := sample[len(sample)/8], len(t.records)/8
-	maps.DeleteFunc(t.records, func(_ Key, r record) bool {
-		order := compare(rank(r), line)
-		if order == 0 {
+	// A new map, because one that is deleted from without end doubles in size.
+	kept := make(map[Key]record, len(t.records)-ties)
+	for key, r := range t.records {
+		if order := compare(rank(r), line); order > 0 || order == 0 && ties == 0 {
+			kept[key] = r
+		} else if order == 0 {
 			ties--
 		}
-		return order < 0 || order == 0 && ties >= 0
-	})
+	}
+	t.records = kept
 }
 
 // tidy sweeps when the table has grown enough to pay for it, and otherwise daily.
