@@ -42,6 +42,8 @@ type outage struct {
 	// known are the accounts that every node had just read, with the caps of the time.
 	known map[account]int
 	alone map[nodeAccount]amount.Amount
+	// forgetful are the nodes that died before their disk had their last moments with Redis.
+	forgetful [3]bool
 }
 
 type nodeAccount struct {
@@ -142,7 +144,7 @@ func (s *simulation) post(i int, r *receipt, delta amount.Amount, degraded bool)
 		if s.outage == nil || !degraded {
 			continue
 		}
-		if s.outage.cutOff >= 0 || s.outage.known[a] == 0 {
+		if s.outage.cutOff >= 0 || s.outage.known[a] == 0 || s.outage.forgetful[i] {
 			s.slack[a] += max(delta, 0)
 		}
 		own := nodeAccount{i, a}
@@ -223,6 +225,9 @@ func (s *simulation) reload(int) {
 func (s *simulation) crashNode(i int) {
 	cutOff := s.outage != nil && (s.outage.cutOff == i || s.outage.cutOff < 0)
 	s.unsaved = s.unsaved || !cutOff
+	if cutOff && !s.outage.wiped {
+		s.outage.forgetful[i] = true
+	}
 	s.crash(i, cutOff)
 }
 
