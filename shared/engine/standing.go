@@ -50,7 +50,7 @@ func (g *Gauge) Remaining() amount.Amount { return max(0, g.Max-g.Used) }
 // Project carries the gauge's use forward to the end of its window.
 func (g *Gauge) Project(model *forecast.Model) forecast.Projection {
 	return model.Project(forecast.Limit{
-		Start: g.Window.Start, End: g.Window.End, Location: g.Window.Start.Location(),
+		Start: g.Window.Start, End: g.Window.End,
 		Used: g.Used.Float(), Max: g.Max.Float(),
 	})
 }

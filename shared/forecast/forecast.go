@@ -30,9 +30,7 @@ type History struct {
 // Limit is the open window of a limit of a day, a week or a month.
 type Limit struct {
 	Start, End time.Time
-	// Location is the window's time zone. The rhythm keeps the one given to Learn.
-	Location  *time.Location
-	Used, Max float64
+	Used, Max  float64
 }
 
 // Point is the use of a limit expected by a given time.

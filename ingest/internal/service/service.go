@@ -77,7 +77,11 @@ func (s *Service) assemble(c *config.Config, local *embedded.Store) (err error) 
 	if err := s.watchForAlerts(c); err != nil {
 		return err
 	}
-	s.tasks = append(s.tasks, s.warmReports, s.mendPauses)
+	s.tasks = append(s.tasks, s.warmReports)
+	// Only Redis and KV bring in other writers' state.
+	if c.KV != nil || s.store != store.Live(local) {
+		s.tasks = append(s.tasks, s.mendPauses)
+	}
 	// A new engine, because the first is in use already.
 	return s.guard.Adopt(s.newEngine(c, s.Keyring))
 }
